@@ -1,0 +1,9 @@
+#pragma once
+
+#include <cstdint>
+
+namespace tokenloom {
+
+using TokenId = uint32_t;
+
+}  // namespace tokenloom

@@ -1,0 +1,35 @@
+#include <cstring>
+
+#include "base/error.hpp"
+#include "bindings/bindings.hpp"
+
+namespace tokenloom::bindings {
+namespace {
+
+void raise(const char* class_name, const Error& error) {
+  // A message may quote a file name or record that is not UTF-8.
+  const auto size = static_cast<Py_ssize_t>(std::strlen(error.what()));
+  const nb::object message = nb::steal(PyUnicode_DecodeUTF8(error.what(), size, "backslashreplace"));
+  const nb::object type = nb::module_::import_("tokenloom.errors").attr(class_name);
+  PyErr_SetObject(type.ptr(), message.ptr());
+}
+
+}  // namespace
+
+void bind_errors(nb::module_& /*module*/) {
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const RecipeError& error) {
+      raise("RecipeError", error);
+    } catch (const DataError& error) {
+      raise("DataError", error);
+    } catch (const StateError& error) {
+      raise("StateError", error);
+    } catch (const Error& error) {
+      raise("TokenloomError", error);
+    }
+  });
+}
+
+}  // namespace tokenloom::bindings

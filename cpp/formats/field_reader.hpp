@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/buffer.hpp"
+#include "formats/record.hpp"
+
+namespace tokenloom {
+
+// The names that one wanted field may have, best first. Dots reach into nested objects.
+using FieldNames = std::vector<std::string>;
+
+struct FieldValue {
+  enum class Type : uint8_t { kAbsent, kNull, kString, kNumber, kBool, kArray, kObject };
+
+  Type type = Type::kAbsent;
+  // A string's unescaped, valid UTF-8; the JSON source of any other value.
+  std::string_view bytes;
+  uint32_t lone_surrogates = 0;  // Each became U+FFFD.
+};
+
+// Validates whole records and picks the wanted fields out of them. One per thread.
+class FieldReader {
+ public:
+  explicit FieldReader(std::vector<FieldNames> fields);
+
+  // One value per wanted field; a kText record is the first field's string. The span lasts until the next
+  // call. The bytes lie in the record, or in `scratch`, which needs room for record.bytes.size() + 64 more
+  // bytes (Buffer::spare) so that earlier values do not move.
+  // Throws DataError with the cause and the fix, but not the place, which the caller adds.
+  std::span<const FieldValue> read(const RawRecord& record, Buffer<char>& scratch);
+
+  // Throws the DataError for a field of the last record that is not `expected` ("a string"): it says
+  // what the field is instead, and which fields the record has.
+  [[noreturn]] void reject(const RawRecord& record, size_t field, std::string_view expected) const;
+
+ private:
+  std::vector<FieldNames> fields_;
+  std::vector<FieldValue> values_;
+};
+
+}  // namespace tokenloom

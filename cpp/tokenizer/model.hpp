@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "base/buffer.hpp"
+#include "base/token_id.hpp"
+
+namespace tokenloom {
+
+// One thread's cache and scratch space for a Model, which must outlive it.
+class ModelEncoder {
+ public:
+  virtual ~ModelEncoder() = default;
+
+  // Appends the ids of one stretch of valid UTF-8 between added tokens. Reads nothing outside `text`.
+  virtual void encode(std::string_view text, Buffer<TokenId>& ids) = 0;
+};
+
+// A pre-tokenizer and a subword model, fused because the speed comes from running them together. Immutable.
+class Model {
+ public:
+  virtual ~Model() = default;
+  virtual std::unique_ptr<ModelEncoder> make_encoder() const = 0;
+};
+
+}  // namespace tokenloom

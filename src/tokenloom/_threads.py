@@ -1,0 +1,85 @@
+"""Python threads that serve the engine, and their safe end at exit and across a fork."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from .errors import TokenloomError
+
+# A thread stuck on the network is left behind after this long: it is outside the engine, so harmless.
+_JOIN_SECONDS = 1.0
+
+
+class Closable(Protocol):
+    def close(self) -> None: ...
+
+
+class Channel(Protocol):
+    def take(self) -> Any: ...
+    def fail(self, call: Any, message: str, /) -> None: ...
+    def close(self) -> None: ...
+
+
+_open: weakref.WeakSet[Closable] = weakref.WeakSet()
+
+
+def close_at_exit(resource: Closable) -> None:
+    """A daemon thread that is inside the engine when the interpreter ends would abort the process."""
+    _open.add(resource)
+
+
+@atexit.register
+def _close_all() -> None:
+    for resource in list(_open):
+        resource.close()
+
+
+os.register_at_fork(after_in_child=_open.clear)
+
+
+def usable_cores() -> int:
+    """This process's share of the cores that it may run on."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    neighbours = os.environ.get("LOCAL_WORLD_SIZE", "")
+    return max(1, cores // max(1, int(neighbours))) if neighbours.isdecimal() else cores
+
+
+class Service:
+    """Answers a channel's calls. `handle` must answer each call or raise."""
+
+    def __init__(self, channel: Channel, handle: Callable[[Any], None], threads: int = 1) -> None:
+        self._channel = channel
+        self._pid = os.getpid()
+        self._threads = [
+            threading.Thread(target=self._serve, args=(handle,), name="tokenloom", daemon=True)
+            for _ in range(threads)
+        ]
+        close_at_exit(self)
+        for thread in self._threads:
+            thread.start()
+
+    def _serve(self, handle: Callable[[Any], None]) -> None:
+        while (call := self._channel.take()) is not None:
+            try:
+                handle(call)
+            except BaseException as error:  # The engine would wait for ever on an unanswered call.
+                message = str(error)
+                if not isinstance(error, TokenloomError):
+                    message = f"{type(error).__name__}: {message}"
+                self._channel.fail(call, message.encode(errors="backslashreplace").decode())
+
+    def close(self) -> None:
+        """Cancels the engine's waiting calls and ends the threads. Does nothing in a forked child."""
+        if os.getpid() != self._pid:
+            return
+        self._channel.close()
+        deadline = time.monotonic() + _JOIN_SECONDS
+        for thread in self._threads:
+            if thread is not threading.current_thread():
+                thread.join(max(0.0, deadline - time.monotonic()))

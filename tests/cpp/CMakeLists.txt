@@ -1,0 +1,6 @@
+find_package(GTest REQUIRED)
+file(GLOB test_sources CONFIGURE_DEPENDS *.cpp)
+add_executable(engine_tests ${test_sources})
+target_compile_options(engine_tests PRIVATE ${tokenloom_flags})
+target_link_libraries(engine_tests PRIVATE tokenloom GTest::gtest_main)
+add_test(NAME engine_tests COMMAND engine_tests)
