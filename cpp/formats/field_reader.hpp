@@ -11,6 +11,8 @@
 
 namespace tokenloom {
 
+class JsonScanner;
+
 // The names that one wanted field may have, best first. Dots reach into nested objects.
 using FieldNames = std::vector<std::string>;
 
@@ -39,7 +41,26 @@ class FieldReader {
   [[noreturn]] void reject(const RawRecord& record, size_t field, std::string_view expected) const;
 
  private:
+  // The wanted names form a tree of keys, whose root (node 0) is the record.
+  struct Node {
+    std::string key;
+    std::vector<size_t> children;
+    FieldValue value;
+  };
+  struct Candidate {
+    size_t node;
+    size_t name;  // Its index among the field's names.
+  };
+
+  size_t child(size_t parent, std::string_view key);
+  void forget(size_t node);
+  void read_value(JsonScanner& scanner, size_t node, int depth, Buffer<char>& scratch);
+  void read_members(JsonScanner& scanner, size_t node, int depth, Buffer<char>& scratch);
+  const Candidate* found(size_t field) const;
+
   std::vector<FieldNames> fields_;
+  std::vector<Node> nodes_;
+  std::vector<std::vector<Candidate>> candidates_;  // For each field, best first.
   std::vector<FieldValue> values_;
 };
 
