@@ -1,7 +1,106 @@
+#include "store/store.hpp"
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
 #include "bindings/bindings.hpp"
+#include "store/id_packing.hpp"
+#include "store/megatron.hpp"
 
 namespace tokenloom::bindings {
+namespace {
 
-void bind_store(nb::module_& /*module*/) {}
+using namespace nb::literals;
+using Documents = Handle<TokenDocuments>;
+using IdArray = nb::ndarray<nb::numpy, uint32_t, nb::ndim<1>>;
+
+// Paths cross as bytes, since they need not be UTF-8.
+std::string to_string(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+MappedFile::Access access_for(bool shuffled) {
+  return shuffled ? MappedFile::Access::kRandom : MappedFile::Access::kDefault;
+}
+
+const TokenDocuments& holding(const Documents& documents, uint64_t index) {
+  if (index >= documents.shared->size()) throw nb::index_error("document index out of range");
+  return *documents.shared;
+}
+
+IdArray copy_ids(const Documents& documents, uint64_t index) {
+  const TokenDocuments& held = holding(documents, index);
+  auto ids = std::make_unique<Buffer<char>>();
+  {
+    const nb::gil_scoped_release release;
+    const StoredDocument document = held.document(index);
+    ids->spare(sizeof(TokenId));  // An empty array needs an address too.
+    pack_ids({document.ids, document.length, held.id_bytes()}, sizeof(TokenId), *ids);
+  }
+  const nb::capsule owner(ids.get(),
+                          [](void* buffer) noexcept { delete static_cast<Buffer<char>*>(buffer); });
+  Buffer<char>& owned = *ids.release();
+  return IdArray(owned.data(), {owned.size() / sizeof(TokenId)}, owner);
+}
+
+void bind_documents(nb::module_& module) {
+  nb::class_<Documents>(module, "TokenDocuments")
+      .def("__len__", [](const Documents& self) { return self.shared->size(); })
+      .def_prop_ro("token_count", [](const Documents& self) { return self.shared->token_count(); })
+      .def_prop_ro("id_bytes", [](const Documents& self) { return self.shared->id_bytes(); })
+      .def("ids", &copy_ids)
+      .def("text_bytes", [](const Documents& self,
+                            uint64_t index) { return holding(self, index).document(index).text_bytes; })
+      .def("text_hash",
+           [](const Documents& self, uint64_t index) { return holding(self, index).text_hash(index); })
+      .def("locate",
+           [](const Documents& self, uint64_t index) { return holding(self, index).locate(index); });
+}
+
+}  // namespace
+
+void bind_store(nb::module_& module) {
+  bind_documents(module);
+  nb::class_<Shard>(module, "Shard")
+      .def(
+          "__init__",
+          [](Shard* self, const nb::bytes& path, uint32_t id_bytes, uint64_t documents, uint64_t tokens,
+             uint64_t checksum, uint32_t first_origin) {
+            const ShardFooter footer{
+                .id_bytes = id_bytes, .documents = documents, .tokens = tokens, .checksum = checksum};
+            new (self) Shard{to_string(path), footer, first_origin};
+          },
+          "path"_a, "id_bytes"_a, "documents"_a, "tokens"_a, "checksum"_a, "first_origin"_a = 0)
+      .def("verify", &Shard::verify, WithoutGil());
+
+  module.def(
+      "open_store",
+      [](const std::string& name, size_t id_bytes, std::vector<Shard> shards,
+         const std::vector<std::pair<std::string, uint64_t>>& places, bool shuffled) {
+        std::vector<Origin> origins;
+        origins.reserve(places.size());
+        for (const auto& [file, first_line] : places) origins.push_back({file, first_line});
+        return Documents{std::make_shared<const Store>(name, id_bytes, std::move(shards), std::move(origins),
+                                                       access_for(shuffled))};
+      },
+      "name"_a, "id_bytes"_a, "shards"_a, "origins"_a, "shuffled"_a, WithoutGil());
+  module.def(
+      "open_megatron",
+      [](const std::vector<nb::bytes>& prefixes, bool shuffled) {
+        std::vector<std::string> paths;
+        std::ranges::transform(prefixes, std::back_inserter(paths), to_string);
+        const nb::gil_scoped_release release;
+        return Documents{open_megatron(paths, access_for(shuffled))};
+      },
+      "prefixes"_a, "shuffled"_a);
+  module.def("checksum", [](const nb::bytes& bytes) {
+    const std::string_view view(bytes.c_str(), bytes.size());
+    const nb::gil_scoped_release release;
+    Checksum checksum;
+    checksum.add(view);
+    return checksum.value();
+  });
+}
 
 }  // namespace tokenloom::bindings

@@ -1,0 +1,138 @@
+#include "store/store.hpp"
+
+#include <cstddef>
+#include <cstring>
+#include <memory>
+
+#include "base/buffer.hpp"
+#include "base/error.hpp"
+
+namespace tokenloom {
+namespace {
+
+// Keeps every size that is computed from a manifest's counts far from overflow.
+constexpr uint64_t kMaxCount = uint64_t{1} << 56;
+
+void check_footer(const Shard& shard, const ShardFooter& found) {
+  if (found != shard.footer) shard.reject("its footer differs from the manifest");
+}
+
+}  // namespace
+
+void Shard::reject(std::string_view cause) const {
+  throw DataError(path + ": the shard is damaged or was replaced: " + std::string(cause) +
+                  ". Copy the store again, or make it again with --overwrite.");
+}
+
+void Shard::check_size(uint64_t size) const {
+  if (footer.documents > kMaxCount || footer.tokens > kMaxCount || size != footer.file_size()) {
+    reject("it has " + std::to_string(size) + " bytes, not " + std::to_string(footer.file_size()));
+  }
+}
+
+void Shard::check(const InputFile& file) const {
+  check_size(file.size());
+  ShardFooter found;
+  file.read_at(footer.offset(), &found, sizeof found);
+  check_footer(*this, found);
+}
+
+void Shard::verify() const {
+  const InputFile file(path);
+  check(file);
+  const uint64_t covered = footer.offset() + offsetof(ShardFooter, checksum);
+  Checksum checksum;
+  Buffer<char> block;
+  for (uint64_t at = 0; at < covered; at += block.size()) {
+    block.resize(std::min<uint64_t>(covered - at, Checksum::kBlockBytes));
+    file.read_at(at, block.data(), block.size());
+    checksum.add({block.data(), block.size()});
+  }
+  if (checksum.value() != footer.checksum) reject("its checksum is wrong");
+}
+
+struct Store::Mapping {
+  Mapping(const Shard& shard, MappedFile::Access access) : file(shard.path, access) {
+    shard.check_size(file.bytes().size());
+    ShardFooter found;
+    std::memcpy(&found, file.bytes().data() + shard.footer.offset(), sizeof found);
+    check_footer(shard, found);
+    index = reinterpret_cast<const IndexEntry*>(file.bytes().data() + found.index_offset());
+    tokens = found.tokens;
+  }
+
+  MappedFile file;
+  const IndexEntry* index = nullptr;
+  uint64_t tokens = 0;
+};
+
+Store::Store(std::string name, size_t id_bytes, std::vector<Shard> shards, std::vector<Origin> origins,
+             MappedFile::Access access)
+    : name_(std::move(name)),
+      id_bytes_(id_bytes),
+      shards_(std::move(shards)),
+      origins_(std::move(origins)),
+      access_(access),
+      mappings_(shards_.size()) {
+  if (id_bytes != 2 && id_bytes != 4) throw DataError(name_ + ": ids must have 2 or 4 bytes");
+  for (Shard& shard : shards_) {
+    shard.footer.id_bytes = static_cast<uint32_t>(id_bytes);
+    shard.check_size(file_size(shard.path));
+    first_documents_.push_back(first_documents_.back() + shard.footer.documents);
+    token_count_ += shard.footer.tokens;
+  }
+}
+
+Store::~Store() {
+  for (const auto& mapping : mappings_) delete mapping.load();
+}
+
+size_t Store::shard_of(uint64_t index) const {
+  // Without branches, which shuffled indices would mispredict at every step.
+  size_t shard = 0;
+  for (size_t count = shards_.size(); count > 1;) {
+    const size_t half = count / 2;
+    shard += first_documents_[shard + half] <= index ? half : 0;
+    count -= half;
+  }
+  return shard;
+}
+
+const Store::Mapping& Store::mapping(size_t shard) const {
+  const Mapping* mapped = mappings_[shard].load(std::memory_order_acquire);
+  return mapped != nullptr ? *mapped : map(shard);
+}
+
+[[gnu::noinline]] const Store::Mapping& Store::map(size_t shard) const {
+  auto fresh = std::make_unique<const Mapping>(shards_[shard], access_);
+  const Mapping* earlier = nullptr;
+  return mappings_[shard].compare_exchange_strong(earlier, fresh.get()) ? *fresh.release() : *earlier;
+}
+
+StoredDocument Store::document(uint64_t index) const {
+  const size_t shard = shard_of(index);
+  const Mapping& mapped = mapping(shard);
+  const uint64_t row = index - first_documents_[shard];
+  const IndexEntry& entry = mapped.index[row];
+  const uint64_t begin = row == 0 ? 0 : mapped.index[row - 1].end;
+  if (begin > entry.end || entry.end > mapped.tokens)
+    shards_[shard].reject("its index points outside its ids");
+  return {mapped.file.bytes().data() + begin * id_bytes_, entry.end - begin, entry.text_bytes};
+}
+
+uint64_t Store::text_hash(uint64_t index) const {
+  const size_t shard = shard_of(index);
+  return mapping(shard).index[index - first_documents_[shard]].text_hash;
+}
+
+std::string Store::locate(uint64_t index) const {
+  const size_t shard = shard_of(index);
+  const IndexEntry& entry = mapping(shard).index[index - first_documents_[shard]];
+  std::string place = "document " + std::to_string(index) + " of " + name_;
+  const size_t origin = size_t{entry.origin} + shards_[shard].first_origin;
+  if (origin >= origins_.size()) return place;
+  const uint64_t line = origins_[origin].first_line + entry.line + 1;
+  return origins_[origin].name + ":" + std::to_string(line) + " (" + place + ")";
+}
+
+}  // namespace tokenloom

@@ -1,0 +1,92 @@
+"""Tokenized sources as the loader takes them: a store, or Megatron files."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from .. import _core
+from .._log import printable
+from ..errors import DataError, RecipeError
+from .manifest import TOKENIZER_FOLDER, check_tokenizer_file, checksum, read_manifest
+
+if TYPE_CHECKING:
+    from ..sources import Listing
+    from ..tokenizer import Tokenizer
+
+_SAMPLE_BYTES = 1 << 16
+
+
+class Documents:
+    """What is None here, the files do not record."""
+
+    core: _core.TokenDocuments
+    fingerprint: str  # Of the content, not the place.
+    stored_bytes: int  # For a store, the size on disk of the inputs that it was made from.
+    holds_eos = False
+    tokenizer_fingerprint: str | None = None
+    special_text: str | None = None
+    bos_id: int | None = None
+    eos_id: int | None = None
+    pad_id: int | None = None
+    vocab_size: int | None = None
+
+    def load_tokenizer(self, **mapping: Any) -> Tokenizer:
+        """The tokenizer that made the documents, with any keys of a tokenizer mapping but `path`."""
+        raise RecipeError("Megatron files do not record their tokenizer. Give `tokenizer`.")
+
+
+class StoreDocuments(Documents):
+    def __init__(self, folder: str, *, shuffled: bool = False) -> None:
+        self.manifest, self.fingerprint = read_manifest(folder)
+        # Shards are mapped on first use, perhaps after the working directory has changed.
+        self.folder = os.path.abspath(folder)
+        manifest, tokenizer = self.manifest, self.manifest.tokenizer
+        self.shards = [shard.open(self.folder, manifest.id_bytes) for shard in manifest.shards]
+        several = any(file.input for file in manifest.files)
+        names = [printable(f"input {f.input + 1}, {f.name}" if several else f.name) for f in manifest.files]
+        origins = [(names[origin.file], origin.first_line) for origin in manifest.origins]
+        self.core = _core.open_store(printable(folder), manifest.id_bytes, self.shards, origins, shuffled)
+        self.stored_bytes = sum(file.size for file in manifest.files)
+        self.tokenizer_fingerprint = tokenizer.fingerprint
+        self.special_text = tokenizer.special_text
+        self.bos_id, self.eos_id, self.pad_id = tokenizer.bos_id, tokenizer.eos_id, tokenizer.pad_id
+        self.vocab_size = tokenizer.vocab_size
+
+    def load_tokenizer(self, **mapping: Any) -> Tokenizer:
+        from ..tokenizer import Tokenizer
+
+        for file in self.manifest.tokenizer_files:
+            check_tokenizer_file(self.folder, file)
+        return Tokenizer._restore(os.path.join(self.folder, TOKENIZER_FOLDER), **mapping)
+
+
+class MegatronDocuments(Documents):
+    holds_eos = True
+
+    def __init__(self, prefixes: list[str], *, shuffled: bool = False) -> None:
+        self.core = _core.open_megatron([os.fsencode(prefix) for prefix in prefixes], shuffled)
+        paths = [prefix + extension for prefix in prefixes for extension in (".idx", ".bin")]
+        self.stored_bytes = sum(os.path.getsize(path) for path in paths)
+        self.fingerprint = checksum("".join(map(_sample, paths)).encode())
+
+
+def _sample(path: str) -> str:
+    """Stands for a file too large to read: its size and both ends."""
+    with open(path, "rb") as file:
+        head = file.read(_SAMPLE_BYTES)
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(0, size - _SAMPLE_BYTES))
+        return f"{size} {checksum(head + file.read())}\n"
+
+
+def open_documents(listing: Listing, *, shuffled: bool = False) -> Documents:
+    """`shuffled` says that documents will be read in random order, so that reading ahead would be waste."""
+    if "://" in str(listing.root):
+        raise DataError(
+            f"{listing.label}: tokenized files are memory-mapped. Copy them to a local disk first."
+        )
+    if listing.kind == "store":
+        return StoreDocuments(os.fspath(listing.root), shuffled=shuffled)
+    prefixes = dict.fromkeys(os.path.splitext(file.path)[0] for file in listing.files)
+    return MegatronDocuments(list(prefixes), shuffled=shuffled)
