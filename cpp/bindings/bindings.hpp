@@ -19,6 +19,7 @@ struct Handle {
 };
 
 void bind_errors(nb::module_& module);
+void bind_simd(nb::module_& module);
 void bind_sources(nb::module_& module);
 void bind_tokenizer(nb::module_& module);
 void bind_templates(nb::module_& module);

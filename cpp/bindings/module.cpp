@@ -6,6 +6,7 @@ NB_MODULE(_core, module) {
   // A forked child leaks what it inherits on purpose.
   nb::set_leak_warnings(false);
   bind_errors(module);
+  bind_simd(module);
   bind_sources(module);
   bind_tokenizer(module);
   bind_templates(module);
