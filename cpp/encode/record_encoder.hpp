@@ -37,6 +37,12 @@ struct EncodedRecords {
   Buffer<uint8_t> loss;  // Beside ids.values: 1 where the token is trained on. Empty if all are.
   std::vector<RecordOutcome> outcomes;
   std::vector<std::string> errors;  // Cause and fix, without the place.
+
+  void mark_bad(size_t record, std::string why) {
+    outcomes[record].status = RecordOutcome::Status::kBad;
+    outcomes[record].error = static_cast<uint32_t>(errors.size());
+    errors.push_back(std::move(why));
+  }
 };
 
 // A template: turns records into documents. Thread-safe.

@@ -48,9 +48,7 @@ EncodedRecords TextEncoder::encode(std::span<const RawRecord> records, std::span
       value = reader.read(records[i], scratch)[0];
       if (value.type != FieldValue::Type::kString) reader.reject(records[i], 0, "a string");
     } catch (const DataError& error) {
-      outcome.status = Status::kBad;
-      outcome.error = static_cast<uint32_t>(result.errors.size());
-      result.errors.emplace_back(error.what());
+      result.mark_bad(i, error.what());
       continue;
     }
     if (options_.hash_texts || options_.holdout.active()) outcome.text_hash = hash_bytes(value.bytes);

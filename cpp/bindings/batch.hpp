@@ -1,0 +1,11 @@
+#pragma once
+
+#include "bindings/bindings.hpp"
+#include "rows/batch.hpp"
+
+namespace tokenloom::bindings {
+
+// NumPy arrays that share the batch's memory, and own it.
+nb::dict to_dict(const Batch& batch);
+
+}  // namespace tokenloom::bindings

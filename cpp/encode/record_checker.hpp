@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "encode/holdout.hpp"
+#include "encode/record_encoder.hpp"
+#include "formats/field_reader.hpp"
+
+namespace tokenloom {
+
+// Validates records and tokenizes nothing. With a `field`, that must be a string, and `holdout` applies to it.
+std::shared_ptr<const RecordEncoder> record_checker(const FieldNames& field, const Holdout& holdout);
+
+}  // namespace tokenloom

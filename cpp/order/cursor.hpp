@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "formats/record.hpp"
+
+namespace tokenloom {
+
+struct WindowLimits {
+  uint64_t documents = 0;
+  uint64_t bytes = 0;
+};
+
+struct OpenSplit {
+  uint64_t split = 0;
+  ReadPosition position;
+  uint64_t countdown = 0;  // When lanes stripe records: how many belong to other lanes before ours.
+};
+
+// All that it takes to read one window of a text source again.
+struct WindowStart {
+  uint64_t number = 0;     // Windows of this pass before this one.
+  uint64_t records = 0;    // Records in them.
+  uint64_t opened = 0;     // Splits that this lane has opened in this pass.
+  uint64_t countdown = 0;  // Carried from the last split that ended to the next, in an unshuffled order.
+  std::vector<OpenSplit> open;  // The one whose turn it is comes first.
+
+  // Of the window that was read from here. The limits outlive a change of weights, which changes later
+  // windows, and the digest shows whether the files still hold the same records.
+  WindowLimits limits;
+  uint64_t digest = 0;
+};
+
+// The place of a source's next record, in one lane. The default is the start.
+struct Cursor {
+  uint64_t pass = 0;
+  uint64_t taken = 0;                         // Text: from the window. Store: from the pass.
+  std::shared_ptr<const WindowStart> window;  // Null for a store, and before a text's first record.
+};
+
+}  // namespace tokenloom

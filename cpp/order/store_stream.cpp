@@ -1,0 +1,70 @@
+#include "base/random.hpp"
+#include "order/source_stream.hpp"
+
+namespace tokenloom {
+namespace {
+
+// Lane v takes items v, v + V, ... of the endless chain of the passes' permutations.
+class StoreStream final : public SourceStream {
+ public:
+  StoreStream(const Source& source, const StreamOrder& order, const Cursor& from)
+      : source_(source), order_(order), size_(source.documents->size()), cursor_(from) {
+    begin_pass();
+  }
+
+  SourceItem next() override {
+    SourceItem item;
+    const uint64_t place = first_ + cursor_.taken * order_.lanes;
+    if (place >= size_) {
+      item.ends_pass = true;
+      cursor_ = {cursor_.pass + 1, 0, nullptr};
+      begin_pass();
+    } else {
+      fill(item, order_.shuffle ? permutation_[place] : place);
+      ++cursor_.taken;
+    }
+    item.after = cursor_;
+    return item;
+  }
+
+ private:
+  void begin_pass() {
+    const uint64_t lanes = order_.lanes;
+    first_ = (order_.lane + lanes - (cursor_.pass % lanes) * (size_ % lanes) % lanes) % lanes;
+    permutation_ = Permutation(size_, hash_values(order_.key, Purpose::kStoreOrder, cursor_.pass));
+  }
+
+  void fill(SourceItem& item, uint64_t index) const {
+    const TokenDocuments& documents = *source_.documents;
+    if (source_.holdout.active() && !source_.holdout.keeps(documents.text_hash(index))) {
+      item.outcome.status = RecordOutcome::Status::kHeldOut;
+      return;
+    }
+    const StoredDocument stored = documents.document(index);
+    if (stored.length == 0) item.outcome.status = RecordOutcome::Status::kEmpty;
+    Document& document = item.document;
+    document.ids = stored.ids;
+    document.id_count = stored.length;
+    document.id_bytes = documents.id_bytes();
+    document.bos = source_.bos;
+    document.eos = source_.eos;
+    document.text_bytes = stored.text_bytes;
+    document.origin = {0, index, cursor_.pass};
+  }
+
+  const Source& source_;
+  const StreamOrder order_;
+  const uint64_t size_;
+  Cursor cursor_;
+  uint64_t first_ = 0;
+  Permutation permutation_{1, 0};
+};
+
+}  // namespace
+
+std::unique_ptr<SourceStream> open_store_stream(const Source& source, const StreamOrder& order,
+                                                const Cursor& from) {
+  return std::make_unique<StoreStream>(source, order, from);
+}
+
+}  // namespace tokenloom

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace tokenloom {
+
+// A C-ordered integer array that its holder owns. Names are string literals.
+struct BatchArray {
+  std::string_view name;
+  std::shared_ptr<void> data;
+  size_t item_bytes = sizeof(int64_t);  // 8 or 4.
+  std::vector<size_t> shape;
+};
+
+struct Batch {
+  std::vector<BatchArray> arrays;
+  std::vector<std::pair<std::string_view, int64_t>> numbers;
+  std::vector<std::pair<std::string_view, bool>> flags;
+  std::string records;  // In place of all the above: untokenized records, as a JSON array.
+
+  // Precondition: there is an int64 array of this name.
+  const int64_t* operator[](std::string_view name) const;
+  size_t bytes() const;
+};
+
+// Hands out the memory of arrays that have been let go, since touching fresh pages costs more than filling
+// them. Thread-safe, and arrays may outlive it.
+class ArrayPool {
+ public:
+  // Adds an uninitialised int64 array to the batch.
+  int64_t* add(Batch& batch, std::string_view name, size_t rows, size_t columns) const;
+
+ private:
+  struct Shelf;
+  static std::shared_ptr<Shelf> make_shelf();
+
+  std::shared_ptr<Shelf> shelf_ = make_shelf();
+};
+
+}  // namespace tokenloom

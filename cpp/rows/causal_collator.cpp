@@ -1,0 +1,133 @@
+#include "rows/causal_collator.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace tokenloom {
+namespace {
+
+constexpr int64_t kNoSource = -1;
+
+// A row is a window of tokens: its BOS, its pieces and its padding. Inputs are the window's first seq_len
+// places. Labels are the same places; next-token targets are those one to the right, in a window one wider.
+class Collator {
+ public:
+  Collator(size_t rows, const CausalOptions& options, const ArrayPool& pool)
+      : options_(options), columns_(options.seq_len), shift_(options.next_token_targets ? 1 : 0) {
+    const auto add = [&](std::string_view name) { return pool.add(batch_, name, rows, columns_); };
+    inputs_ = add("input_ids");
+    if (!options.boundaries) attention_ = add("attention_mask");
+    labels_ = add(options.next_token_targets ? "targets" : "labels");
+    if (options.boundaries) {
+      positions_ = add("position_ids");
+      segments_ = add("segment_ids");
+    }
+    if (!options.source_ids.empty()) sources_ = add("source_ids");
+  }
+
+  void add(const Row& row) {
+    const size_t bos = options_.row_bos && !row.pieces.empty() ? 1 : 0;
+    const size_t tokens = bos + row.tokens();
+    const size_t start = options_.pad_left ? columns_ + shift_ - tokens : 0;
+    pad(0, std::min(start, columns_));
+    ignore(0, start);
+    if (bos) {
+      inputs_[base_ + start] = *options_.row_bos;
+      ignore(start, start + 1);
+    }
+    size_t at = start + bos;
+    int64_t segment = 0;
+    for (const Piece& piece : row.pieces) {
+      copy(piece, at);
+      // The row's BOS belongs to the first segment.
+      const size_t begin = segment == 0 ? start : at;
+      at += piece.length;
+      // Nothing may be predicted from another document, or from padding.
+      if (options_.boundaries || (begin == start && start > 0)) ignore(begin, begin + 1);
+      describe(begin, std::min(at, columns_), ++segment, source_id(piece));
+    }
+    pad(std::min(at, columns_), columns_);
+    ignore(at, columns_ + shift_);
+    base_ += columns_;
+  }
+
+  Batch finish() && {
+    if (!options_.boundaries) return std::move(batch_);
+    for (const std::string_view name : {"cu_seq_lens_q", "cu_seq_lens_k"}) {
+      const auto copy = std::make_shared<std::vector<int32_t>>(segment_ends_);
+      batch_.arrays.push_back({name, {copy, copy->data()}, sizeof(int32_t), {copy->size()}});
+    }
+    batch_.numbers = {{"max_length_q", longest_segment_}, {"max_length_k", longest_segment_}};
+    batch_.flags = {{"use_cache", false}};
+    return std::move(batch_);
+  }
+
+ private:
+  int64_t source_id(const Piece& piece) const {
+    return sources_ ? options_.source_ids[piece.document.source] : kNoSource;
+  }
+
+  void copy(const Piece& piece, size_t at) {
+    const Document& document = piece.document;
+    const size_t as_inputs = std::min<size_t>(piece.length, columns_ - at);
+    document.copy_tokens(piece.from, as_inputs, inputs_ + base_ + at);
+    const size_t unpredicted = at < shift_ ? 1 : 0;
+    const uint64_t from = piece.from + unpredicted;
+    const size_t count = piece.length - unpredicted;
+    int64_t* labels = labels_ + base_ + (at + unpredicted - shift_);
+    document.copy_tokens(from, count, labels);
+    if (document.loss == nullptr) return;
+    for (size_t i = 0; i < count; ++i) {
+      if (!document.has_loss(from + i)) labels[i] = options_.ignore_index;
+    }
+  }
+
+  // Takes the loss off places [begin, end) of the window.
+  void ignore(size_t begin, size_t end) {
+    begin = std::max(begin, shift_);
+    if (begin < end) std::fill_n(labels_ + base_ + (begin - shift_), end - begin, options_.ignore_index);
+  }
+
+  void pad(size_t begin, size_t end) {
+    std::fill_n(inputs_ + base_ + begin, end - begin, options_.pad_id);
+    describe(begin, end, 0, kNoSource);
+  }
+
+  // Fills what is said of inputs [begin, end): one segment, or padding if `segment` is 0.
+  void describe(size_t begin, size_t end, int64_t segment, int64_t source) {
+    if (begin >= end) return;
+    const size_t first = base_ + begin;
+    const size_t count = end - begin;
+    if (attention_) std::fill_n(attention_ + first, count, segment > 0 ? 1 : 0);
+    if (sources_) std::fill_n(sources_ + first, count, source);
+    if (!options_.boundaries) return;
+    std::fill_n(segments_ + first, count, segment);
+    std::iota(positions_ + first, positions_ + first + count, int64_t{0});
+    segment_ends_.push_back(static_cast<int32_t>(first + count));
+    longest_segment_ = std::max(longest_segment_, static_cast<int64_t>(count));
+  }
+
+  const CausalOptions& options_;
+  const size_t columns_;
+  const size_t shift_;
+  Batch batch_;
+  size_t base_ = 0;  // Where the current row starts in each array.
+  int64_t* inputs_ = nullptr;
+  int64_t* attention_ = nullptr;
+  int64_t* labels_ = nullptr;
+  int64_t* positions_ = nullptr;
+  int64_t* segments_ = nullptr;
+  int64_t* sources_ = nullptr;
+  std::vector<int32_t> segment_ends_ = {0};
+  int64_t longest_segment_ = 0;
+};
+
+}  // namespace
+
+Batch collate_causal(std::span<const Row> rows, const CausalOptions& options, const ArrayPool& pool) {
+  Collator collator(rows.size(), options, pool);
+  for (const Row& row : rows) collator.add(row);
+  return std::move(collator).finish();
+}
+
+}  // namespace tokenloom

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "rows/row_format.hpp"
+
+namespace tokenloom {
+
+struct CausalOptions {
+  enum class Arrangement : uint8_t { kConcat, kSingle, kBestFit };
+
+  Arrangement arrangement = Arrangement::kConcat;
+  Fit::Overflow overflow = Fit::Overflow::kKeep;  // kSingle needs another.
+  uint64_t seq_len = 0;
+  uint64_t stride = 0;             // For kConcat; 0 starts each row where the last one's targets ended.
+  std::optional<TokenId> row_bos;  // For kConcat: starts every row.
+  bool pad_left = false;
+
+  TokenId pad_id = 0;
+  int64_t ignore_index = -100;
+  bool next_token_targets = false;
+  bool boundaries = false;
+  std::vector<int64_t> source_ids;  // If not empty, the batch has `source_ids`, with these values.
+};
+
+// Rows for next-token prediction. Throws RecipeError if the options cannot work.
+std::shared_ptr<const RowFormat> causal_rows(CausalOptions options);
+
+}  // namespace tokenloom

@@ -1,0 +1,171 @@
+"""A recipe with its files listed and its tokenizer loaded: all that is settled before any record is read."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from .._log import warn
+from ..errors import RecipeError
+from ..recipe.checks import Option, parse_option, plain
+from ..recipe.layouts import Crop
+from ..recipe.recipe import Recipe
+from ..recipe.source import Source, source_names
+from ..recipe.templates import TEMPLATES, Template, Text
+from ..sources import Listing, resolve
+from ..store.documents import Documents, open_documents
+from ..templates import Encoding, plan_encoding
+from .rows import choose_layout, row_format
+from .vocabulary import Vocabulary
+
+
+@dataclasses.dataclass
+class PlannedSource:
+    source: Source
+    name: str
+    number: int  # Its place in the recipe, counting sources of weight 0.
+    listing: Listing
+    documents: Documents | None  # For a store.
+    template: Template
+    weight: float = 1.0
+    encoding: Encoding | None = None  # For records that are tokenized.
+
+    @property
+    def stored_bytes(self) -> int:
+        return (self.documents or self.listing).stored_bytes
+
+    def identity(self) -> dict[str, Any]:
+        """What decides its documents, whatever their place on disk."""
+        settings = {
+            "data": (self.documents or self.listing).fingerprint,
+            "field": self.source.field,
+            "template": None if self.template == Text() else plain(self.template),
+            "template's text": self.encoding and self.encoding.fingerprint,
+            "holdout": plain(self.source.holdout),
+        }
+        return {key: value for key, value in settings.items() if value is not None}
+
+
+def _plan_source(source: Source, name: str, number: int, revision: str | None) -> PlannedSource:
+    listing = resolve(
+        source.path,
+        format=source.format,
+        config=source.config,
+        split=source.split,
+        data_dir=source.data_dir,
+        revision=source.revision or revision,
+    )
+    documents = None if listing.kind == "records" else open_documents(listing)
+    template = parse_option(source.template or ("tokens" if listing.holds_ids else "text"), TEMPLATES, "template")
+    if documents and (source.field or template != Text()):
+        raise RecipeError(f"source {name!r} is already tokenized, so it takes no field or template")
+    return PlannedSource(source, name, number, listing, documents, template)
+
+
+def _set_weights(sources: list[PlannedSource]) -> None:
+    sizes = [source.stored_bytes for source in sources]
+    # A source of unknown size counts as an average one.
+    usual = sum(sizes) / sum(map(bool, sizes)) if any(sizes) else 1.0
+    weights = [source.source.weight or size or usual for source, size in zip(sources, sizes, strict=True)]
+    for source, weight in zip(sources, weights, strict=True):
+        # Rounding makes 4:3 and 0.4:0.3 one recipe.
+        source.weight = max(float(f"{weight / max(weights):.12g}"), 1e-300)
+
+
+class Plan:
+    """`revisions` pins Hub sources by name. Without `tokenize`, rows are the records themselves."""
+
+    def __init__(self, recipe: Recipe, revisions: Mapping[str, str] | None = None, tokenize: bool = True) -> None:
+        self.recipe = recipe
+        self.tokenize = tokenize
+        named = zip(recipe.sources, source_names(recipe.sources), strict=True)
+        self.sources = [
+            _plan_source(source, name, number, (revisions or {}).get(name))
+            for number, (source, name) in enumerate(named)
+            if source.weight != 0
+        ]
+        _set_weights(self.sources)
+        stores = {source.name: source.documents for source in self.sources if source.documents}
+        if stores and not tokenize:
+            raise RecipeError(f"source {next(iter(stores))!r} holds token ids, not records: read it with tl.Store")
+        self.vocabulary = Vocabulary(recipe.tokenizer, stores, tokenize and len(stores) < len(self.sources))
+        self.layout = choose_layout(recipe, any(not isinstance(s.template, Text) for s in self.sources))
+        if tokenize:
+            self._plan_encodings()
+            self.format = row_format(recipe, self.layout, self.vocabulary, [s.number for s in self.sources])
+
+    def _plan_encodings(self) -> None:
+        by_chars = isinstance(self.layout, Crop) and self.layout.unit == "chars"
+        for source in self.sources:
+            if by_chars and (source.documents or not isinstance(source.template, Text)):
+                raise RecipeError(f"source {source.name!r} is not plain text, so crop it with unit: tokens")
+            if not source.documents:
+                crop_chars = self.recipe.seq_len + self.recipe.next_token_targets if by_chars else 0
+                tokenizer = self.vocabulary.tokenizer
+                source.encoding = plan_encoding(source.template, source.source.field, tokenizer, crop_chars)
+            elif not source.documents.holds_eos:
+                self.vocabulary.require_eos()
+
+    @property
+    def revisions(self) -> dict[str, str]:
+        return {source.name: source.listing.revision for source in self.sources if source.listing.revision}
+
+    def identity(self) -> dict[str, Any]:
+        """What decides the rows, apart from the sources. A state holds it, and leaves out the defaults."""
+        recipe, vocabulary = self.recipe, self.vocabulary
+        settings: dict[str, object] = {
+            key: getattr(recipe, key) for key in _ORDER_KEYS if getattr(recipe, key) != getattr(Recipe, key, None)
+        }
+        if recipe.effective_stop != "each_once":
+            settings["stop"] = recipe.effective_stop
+        layout: Option = self.layout
+        settings["layout"] = layout if self.tokenize else "records"
+        settings["tokenizer"] = vocabulary.fingerprint
+        settings["special_text"] = vocabulary.special_text
+        settings |= {"bos": vocabulary.bos, "eos": vocabulary.eos, "pad": vocabulary.pad}
+        return {key: plain(value) for key, value in settings.items()}
+
+    def warn_of_costs(self, ranks: int) -> None:
+        lanes = self.recipe.lanes
+        if lanes > 1 and lanes % ranks != 0:
+            warn(
+                f"dp_size {ranks} does not divide lanes {lanes}, so some documents are tokenized by several "
+                "ranks. The rows are the same"
+            )
+        for source in self.sources:
+            if source.documents:
+                continue
+            if large := source.listing.large_compressed_files:
+                warn(
+                    f"source {source.name!r} has {len(large)} compressed file(s) over 1 GB. Each has one decoder, "
+                    "and a resume decodes it from its start: smaller files or a token store avoid both"
+                )
+            if lanes == 1 and ranks > 1 and (work := self._costly_work(source)):
+                warn(
+                    f"each of the {ranks} ranks {work} all of source {source.name!r} to find its own rows. If the "
+                    f"loader holds training back, set lanes: {ranks} (with epochs: null and max_rows)"
+                )
+
+    def _costly_work(self, source: PlannedSource) -> str | None:
+        if source.listing.is_remote:
+            return "downloads"
+        if source.encoding and source.encoding.runs_python:
+            return "renders"
+        return "tokenizes, slowly," if self.tokenize and not self.vocabulary.tokenizer.is_native else None
+
+
+_ORDER_KEYS = (
+    "seq_len",
+    "objective",
+    "next_token_targets",
+    "ignore_index",
+    "boundaries",
+    "source_ids",
+    "mix_by",
+    "run_length",
+    "shuffle",
+    "seed",
+    "epochs",
+    "lanes",
+)

@@ -1,0 +1,125 @@
+"""Checks of single settings, whose errors quote the bad value and give the fix."""
+
+from __future__ import annotations
+
+import dataclasses
+import difflib
+import math
+import numbers
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, ClassVar, TypeVar
+
+from ..errors import RecipeError
+
+LARGEST_ID = 2**32 - 1
+_LARGEST_COUNT = 2**62
+
+
+def _suggestion(name: object, known: Collection[str]) -> str:
+    nearest = difflib.get_close_matches(str(name).lower().replace("-", "_"), known, n=1, cutoff=0.5)
+    hint = f"did you mean {nearest[0]!r}? " if nearest else ""
+    return f"{hint}Known: {', '.join(known)}" if known else "it takes none"
+
+
+def check_keys(keys: Iterable[object], known: Collection[str], where: str) -> None:
+    for key in keys:
+        if key not in known:
+            raise RecipeError(f"unknown key {key!r} in {where}: {_suggestion(key, known)}")
+
+
+def check_choice(value: object, choices: Collection[str], name: str) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise RecipeError(f"{name} cannot be {value!r}: {_suggestion(value, choices)}")
+
+
+def check_flag(value: object, name: str) -> None:
+    if not isinstance(value, bool):
+        raise RecipeError(f"{name} must be true or false, not {value!r}")
+
+
+def check_text(value: object, name: str) -> None:
+    if not isinstance(value, str) or not value:
+        raise RecipeError(f"{name} must be a string that is not empty, not {value!r}")
+
+
+def whole_number(value: Any, name: str, least: int = 1, most: int = _LARGEST_COUNT) -> int:
+    """Takes NumPy's integers too, and floats such as 1e6 that are whole."""
+    whole = isinstance(value, numbers.Integral) or (isinstance(value, float) and value.is_integer())
+    if isinstance(value, bool) or not whole:
+        raise RecipeError(f"{name} must be a whole number, not {value!r}")
+    if value < least:
+        raise RecipeError(f"{name} must be at least {least}, not {value}")
+    if value > most:
+        raise RecipeError(f"{name} must be at most {most}, not {value}")
+    return int(value)
+
+
+def real_number(value: Any, name: str, most: float = math.inf) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
+        raise RecipeError(f"{name} must be a finite number, not {value!r}")
+    if not 0 <= float(value) <= most:
+        bounds = "0 or more" if most == math.inf else f"from 0 to {most:g}"
+        raise RecipeError(f"{name} must be {bounds}, not {value}")
+    return float(value)
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """A frozen group of settings, which a recipe spells as a mapping."""
+
+    def _set(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)
+
+    def _changed(self) -> dict[str, Any]:
+        """The settings that differ from their defaults, so that a later release may add new ones."""
+        values = ((field, getattr(self, field.name)) for field in dataclasses.fields(self))
+        return {field.name: plain(value) for field, value in values if value != field.default}
+
+
+@dataclasses.dataclass(frozen=True)
+class Option(Settings):
+    """One of several alternatives, which a recipe names by `kind`."""
+
+    kind: ClassVar[str]
+
+
+def plain(value: Any) -> Any:
+    """A setting as a recipe would spell it in JSON."""
+    if isinstance(value, Option):
+        return {"kind": value.kind, **value._changed()} if value._changed() else value.kind
+    if isinstance(value, Settings):
+        return value._changed()
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    return [plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+SettingsType = TypeVar("SettingsType", bound=Settings)
+OptionType = TypeVar("OptionType", bound=Option)
+
+
+def parse_settings(value: object, cls: type[SettingsType], name: str) -> SettingsType:
+    if isinstance(value, cls):
+        return value
+    if not isinstance(value, Mapping):
+        raise RecipeError(f"{name} must be a mapping or a tl.{cls.__name__}, not {value!r}")
+    fields = dataclasses.fields(cls)
+    check_keys(value, [field.name for field in fields], name)
+    for field in fields:
+        if field.default is dataclasses.MISSING and field.name not in value:
+            raise RecipeError(f"{name} needs {field.name!r}")
+    return cls(**value)
+
+
+def parse_option(value: object, classes: Iterable[type[OptionType]], name: str) -> OptionType:
+    """From an instance, a bare name, or a mapping with `kind`."""
+    by_kind = {cls.kind: cls for cls in classes}
+    for cls in by_kind.values():
+        if isinstance(value, cls):
+            return value
+    settings = dict(value) if isinstance(value, Mapping) else {"kind": value}
+    if "kind" not in settings:
+        raise RecipeError(f"{name} needs a 'kind': one of {', '.join(by_kind)}")
+    kind = settings.pop("kind")
+    check_choice(kind, by_kind, name)
+    return parse_settings(settings, by_kind[kind], f"{name} {kind!r}")

@@ -1,0 +1,108 @@
+"""One source of a recipe."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from pathlib import PurePosixPath
+from typing import Any, Literal
+
+from ..errors import RecipeError
+from .checks import Settings, check_choice, check_text, parse_option, parse_settings, real_number
+from .templates import TEMPLATES, Template
+
+
+@dataclass(frozen=True)
+class Holdout(Settings):
+    """Keeps one part of a source. A stable hash of its text puts `fraction` of the records in validation."""
+
+    fraction: float
+    part: Literal["train", "validation"]
+
+    def __post_init__(self) -> None:
+        self._set("fraction", real_number(self.fraction, "a holdout's fraction", most=1))
+        check_choice(self.part, ("train", "validation"), "a holdout's part")
+
+
+@dataclass(frozen=True)
+class Source(Settings):
+    """Where records come from, how they become documents, and their share of the mix."""
+
+    path: Any
+    _: KW_ONLY
+    name: str | None = None
+    weight: float | None = None
+    field: str | None = None
+    format: str | None = None
+    config: str | None = None
+    split: str | None = None
+    data_dir: str | None = None
+    revision: str | None = None
+    template: Template | str | Mapping[str, Any] | None = None
+    holdout: Holdout | Mapping[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        if self.path is None or isinstance(self.path, int | float) or (is_path(self.path) and not self.path):
+            raise RecipeError(f"a source's path must be a file, folder, URL or data set, not {self.path!r}")
+        for key in ("name", "field", "format", "config", "split", "data_dir", "revision"):
+            if getattr(self, key) is not None:
+                check_text(getattr(self, key), f"a source's {key}")
+        if self.weight is not None:
+            self._set("weight", real_number(self.weight, "a source's weight"))
+        if self.template is not None:
+            self._set("template", parse_option(self.template, TEMPLATES, "template"))
+        if self.holdout is not None:
+            self._set("holdout", parse_settings(self.holdout, Holdout, "holdout"))
+
+
+def is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def parse_sources(sources: object) -> tuple[Source, ...]:
+    """A lone source needs no list around it."""
+    entries = sources if isinstance(sources, list | tuple) else [sources]
+    if sources is None or not entries:
+        raise RecipeError("sources is empty: give at least one file, folder, URL or data set")
+    return tuple(
+        parse_settings(entry, Source, f"source {number}") if _is_described(entry) else Source(entry)
+        for number, entry in enumerate(entries, 1)
+    )
+
+
+def _is_described(entry: object) -> bool:
+    return isinstance(entry, Source | Mapping)
+
+
+def _name_parts(source: Source) -> list[str]:
+    path = source.path
+    if isinstance(path, list | tuple) and path and all(isinstance(item, os.PathLike) for item in path):
+        path = os.path.commonpath([os.path.abspath(item) for item in path])
+    if not is_path(path):
+        return ["source"]
+    location = os.fspath(path)
+    location = location.partition("?")[0] if "://" in location else os.path.abspath(location)
+    parts = [part for part in PurePosixPath(location).parts if not set(part) & set("*?[/")] or ["source"]
+    return [*parts[:-1], "/".join(filter(None, [parts[-1], source.config, source.data_dir]))]
+
+
+def source_names(sources: Sequence[Source]) -> list[str]:
+    """Each source's own name, or else the shortest end of its path that tells it from the others."""
+    given = [source.name for source in sources if source.name]
+    for name in given:
+        if given.count(name) > 1:
+            raise RecipeError(f"two sources are named {name!r}: give each its own name")
+    paths = [_name_parts(source) for source in sources]
+    names: list[str] = []
+    for source, parts in zip(sources, paths, strict=True):
+        depth = 1
+        while depth < len(parts) and any(other != parts and other[-depth:] == parts[-depth:] for other in paths):
+            depth += 1
+        name = stem = "/".join(parts[-depth:])
+        number = 1
+        while name in given or name in names:
+            number += 1
+            name = f"{stem}#{number}"
+        names.append(source.name or name)
+    return names
