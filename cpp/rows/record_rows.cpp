@@ -16,7 +16,8 @@ class RecordRows final : public RowFormat {
 
   Batch collate(std::span<const Row> rows) const override {
     Batch batch;
-    std::string& out = batch.records = "[";
+    std::string& out = batch.records;
+    out += '[';
     for (const Row& row : rows) {
       if (row.pieces.empty()) continue;
       if (out.size() > 1) out += ',';

@@ -10,7 +10,6 @@ from ..recipe.files import RecipeLike, read_recipe
 from ..recipe.layouts import Layout
 from ..recipe.objectives import Objective
 from ..recipe.recipe import Recipe, Shuffle
-from .stats import report
 from .stepper import Stepper
 
 if TYPE_CHECKING:
@@ -41,7 +40,7 @@ class Resumable:
 
     def stats(self) -> dict[str, Any]:
         """What was read, emitted, repeated, cut, padded and skipped up to the last step, per source."""
-        return report(self._stepper.plan, self._stepper.progress.position)
+        return self._stepper.stats()
 
     def reset(self) -> None:
         """Goes back to row 0."""

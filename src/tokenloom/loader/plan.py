@@ -47,7 +47,7 @@ class PlannedSource:
         return {key: value for key, value in settings.items() if value is not None}
 
 
-def _plan_source(source: Source, name: str, number: int, revision: str | None) -> PlannedSource:
+def _plan_source(source: Source, name: str, number: int, revision: str | None, shuffled: bool) -> PlannedSource:
     listing = resolve(
         source.path,
         format=source.format,
@@ -56,7 +56,7 @@ def _plan_source(source: Source, name: str, number: int, revision: str | None) -
         data_dir=source.data_dir,
         revision=source.revision or revision,
     )
-    documents = None if listing.kind == "records" else open_documents(listing)
+    documents = None if listing.kind == "records" else open_documents(listing, shuffled=shuffled)
     template = parse_option(source.template or ("tokens" if listing.holds_ids else "text"), TEMPLATES, "template")
     if documents and (source.field or template != Text()):
         raise RecipeError(f"source {name!r} is already tokenized, so it takes no field or template")
@@ -81,7 +81,7 @@ class Plan:
         self.tokenize = tokenize
         named = zip(recipe.sources, source_names(recipe.sources), strict=True)
         self.sources = [
-            _plan_source(source, name, number, (revisions or {}).get(name))
+            _plan_source(source, name, number, (revisions or {}).get(name), bool(recipe.shuffle))
             for number, (source, name) in enumerate(named)
             if source.weight != 0
         ]

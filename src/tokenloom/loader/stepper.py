@@ -13,6 +13,7 @@ from .engine import Engine, Share
 from .plan import Plan
 from .ranks import check_alone, check_not_one_of_many_workers, resolve_ranks
 from .resume import resume
+from .stats import report
 
 
 class Stepper:
@@ -121,12 +122,17 @@ class Stepper:
             self._engine.close()
             self._engine = None
 
+    def stats(self) -> dict[str, Any]:
+        return report(self.plan, self.progress.position)
+
+    def portable_recipe(self) -> Recipe:
+        """A live tokenizer may not pickle, and a tokenizer's name may mean other files elsewhere."""
+        recipe = self.plan.recipe
+        return recipe if recipe.tokenizer is None else dataclasses.replace(recipe, tokenizer=self.plan.vocabulary.tokenizer)
+
     def __getstate__(self) -> dict[str, Any]:
-        plan = self.plan
-        # A live tokenizer may not pickle, and a name may mean other files elsewhere.
-        tokenizer = None if plan.recipe.tokenizer is None else plan.vocabulary.tokenizer
-        recipe = dataclasses.replace(plan.recipe, tokenizer=tokenizer)
-        return {"plan": (recipe, plan.revisions, plan.tokenize), "share": self.share, "state": self.save()}
+        plan = (self.portable_recipe(), self.plan.revisions, self.plan.tokenize)
+        return {"plan": plan, "share": self.share, "state": self.save()}
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
         self.plan, self.share, self._engine = Plan(*pickled["plan"]), pickled["share"], None
