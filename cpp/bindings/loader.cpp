@@ -33,7 +33,8 @@ Step next_step(Loader& loader) {
 }
 
 nb::str to_str(const std::string& text) {
-  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "backslashreplace"));
+  return nb::steal<nb::str>(
+      PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "backslashreplace"));
 }
 
 Position make_position(uint64_t row, const LaneStates& lanes, size_t sources, bool changed) {
@@ -61,10 +62,11 @@ void bind_options(nb::module_& module) {
              self.input = input.shared;
              self.encoder = encoder.shared;
            })
-      .def("read_documents", [](Source& self, const Handle<TokenDocuments>& documents, const Holdout& holdout) {
-        self.documents = documents.shared;
-        self.holdout = holdout;
-      });
+      .def("read_documents",
+           [](Source& self, const Handle<TokenDocuments>& documents, const Holdout& holdout) {
+             self.documents = documents.shared;
+             self.holdout = holdout;
+           });
   nb::enum_<Stop>(module, "Stop")
       .value("each_once", Stop::kEachOnce)
       .value("first_exhausted", Stop::kFirstExhausted)
@@ -79,9 +81,11 @@ void bind_options(nb::module_& module) {
       .def_rw("stop", &MixOptions::stop)
       .def_rw("skip_bad_records", &MixOptions::skip_bad_records)
       .def_rw("lanes", &MixOptions::lanes)
-      .def("set_window", [](MixOptions& self, uint64_t documents, uint64_t bytes) { self.window = {documents, bytes}; })
-      .def("set_transform",
-           [](MixOptions& self, const Handle<DocumentTransform>& transform) { self.transform = transform.shared; });
+      .def("set_window",
+           [](MixOptions& self, uint64_t documents, uint64_t bytes) { self.window = {documents, bytes}; })
+      .def("set_transform", [](MixOptions& self, const Handle<DocumentTransform>& transform) {
+        self.transform = transform.shared;
+      });
   nb::class_<LoaderOptions>(module, "LoaderOptions")
       .def(nb::init<>())
       .def_rw("sources", &LoaderOptions::sources)
@@ -94,7 +98,8 @@ void bind_options(nb::module_& module) {
       .def_rw("drop_last", &LoaderOptions::drop_last)
       .def_rw("threads", &LoaderOptions::threads)
       .def_rw("keep_rows", &LoaderOptions::keep_rows)
-      .def("set_format", [](LoaderOptions& self, const Handle<RowFormat>& format) { self.format = format.shared; });
+      .def("set_format",
+           [](LoaderOptions& self, const Handle<RowFormat>& format) { self.format = format.shared; });
 }
 
 void bind_steps(nb::module_& module) {
@@ -121,7 +126,8 @@ void bind_steps(nb::module_& module) {
       .def_prop_ro("is_end", [](const Step& self) { return self.kind == Step::Kind::kEnd; })
       .def_prop_ro("position", [](const Step& self) { return Place{self.position}; })
       .def("batch", [](const Step& self) { return to_dict(self.batch); })
-      .def("records", [](const Step& self) { return nb::bytes(self.batch.records.data(), self.batch.records.size()); })
+      .def("records",
+           [](const Step& self) { return nb::bytes(self.batch.records.data(), self.batch.records.size()); })
       .def("rows",
            [](const Step& self) {
              std::vector<std::vector<Piece>> rows;

@@ -13,10 +13,11 @@ nb::dict to_dict(const Batch& batch) {
   const auto key = [](std::string_view name) { return nb::str(name.data(), name.size()); };
   nb::dict result;
   for (const BatchArray& array : batch.arrays) {
-    const nb::capsule owner(new Owner(array.data), [](void* held) noexcept { delete static_cast<Owner*>(held); });
+    const nb::capsule owner(new Owner(array.data),
+                            [](void* held) noexcept { delete static_cast<Owner*>(held); });
     const auto type = array.item_bytes == sizeof(int64_t) ? nb::dtype<int64_t>() : nb::dtype<int32_t>();
-    result[key(array.name)] =
-        nb::ndarray<nb::numpy>(array.data.get(), array.shape.size(), array.shape.data(), owner, nullptr, type);
+    result[key(array.name)] = nb::ndarray<nb::numpy>(array.data.get(), array.shape.size(), array.shape.data(),
+                                                     owner, nullptr, type);
   }
   for (const auto& [name, number] : batch.numbers) result[key(name)] = number;
   for (const auto& [name, flag] : batch.flags) result[key(name)] = flag;
@@ -50,7 +51,8 @@ void bind_rows(nb::module_& module) {
       .def_rw("boundaries", &CausalOptions::boundaries)
       .def_rw("source_ids", &CausalOptions::source_ids);
 
-  module.def("causal_rows", [](const CausalOptions& options) { return Handle<RowFormat>{causal_rows(options)}; });
+  module.def("causal_rows",
+             [](const CausalOptions& options) { return Handle<RowFormat>{causal_rows(options)}; });
   module.def("record_rows", [] { return Handle<RowFormat>{record_rows()}; });
 }
 

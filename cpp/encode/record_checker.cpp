@@ -8,7 +8,8 @@ namespace {
 
 class RecordChecker final : public RecordEncoder {
  public:
-  EncodedRecords encode(std::span<const RawRecord> records, std::span<const uint64_t> /*keys*/) const override {
+  EncodedRecords encode(std::span<const RawRecord> records,
+                        std::span<const uint64_t> /*keys*/) const override {
     EncodedRecords result;
     result.outcomes.resize(records.size());
     result.ids.offsets.resize(records.size() + 1);

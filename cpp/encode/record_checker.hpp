@@ -8,7 +8,8 @@
 
 namespace tokenloom {
 
-// Validates records and tokenizes nothing. With a `field`, that must be a string, and `holdout` applies to it.
+// Validates records and tokenizes nothing. With a `field`, that must be a string, and `holdout` applies to
+// it.
 std::shared_ptr<const RecordEncoder> record_checker(const FieldNames& field, const Holdout& holdout);
 
 }  // namespace tokenloom

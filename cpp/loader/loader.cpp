@@ -19,7 +19,8 @@ LoaderOptions checked(LoaderOptions options) {
   };
   require(!options.sources.empty() && options.format, "a loader needs a source and a row format");
   for (const Source& source : options.sources) {
-    require(source.documents || (source.input && source.encoder), "a source needs documents, or an input and an encoder");
+    require(source.documents || (source.input && source.encoder),
+            "a source needs documents, or an input and an encoder");
     require(source.weight > 0 && std::isfinite(source.weight), "a weight must be positive and finite");
   }
   const MixOptions& mix = options.mix;

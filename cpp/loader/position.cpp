@@ -102,7 +102,8 @@ void LanePosition::restart_at_anchor() {
 
 Json LanePosition::to_json() const {
   Json::Array sources;
-  for (size_t i = 0; i < emitted.size(); ++i) sources.push_back(source_to_json(anchor.sources[i], emitted[i]));
+  for (size_t i = 0; i < emitted.size(); ++i)
+    sources.push_back(source_to_json(anchor.sources[i], emitted[i]));
   return Json::Object{{"sources", std::move(sources)},
                       {"run", list(anchor.run.source, anchor.run.left)},
                       {"layout", list(layout.offset, layout.done, layout.ordinal)}};
@@ -113,7 +114,8 @@ LanePosition LanePosition::from_json(uint64_t lane, const Json& json) {
     const Json::Array& sources = json.at("sources").as_array();
     LanePosition position = start(lane, sources.size());
     for (size_t i = 0; i < sources.size(); ++i) {
-      if (!sources[i].is_null()) source_from_json(sources[i], position.anchor.sources[i], position.emitted[i]);
+      if (!sources[i].is_null())
+        source_from_json(sources[i], position.anchor.sources[i], position.emitted[i]);
     }
     unlist(json.at("run"), position.anchor.run.source, position.anchor.run.left);
     unlist(json.at("layout"), position.layout.offset, position.layout.done, position.layout.ordinal);

@@ -14,7 +14,7 @@ struct EmitCounts {
   uint64_t documents = 0;
   uint64_t tokens = 0;
   uint64_t overlap = 0;
-  uint64_t padding = 0;  // A row's padding goes to the source of its last piece.
+  uint64_t padding = 0;            // A row's padding goes to the source of its last piece.
   uint64_t dropped_documents = 0;  // In a last step that was dropped. No state holds these two.
   uint64_t dropped_tokens = 0;
 };

@@ -23,7 +23,8 @@ void check_position(const LoaderOptions& options, const LanePosition& lane) {
     const Cursor& cursor = lane.anchor.sources[i].cursor;
     valid = options.sources[i].documents || cursor.window || cursor.taken == 0;
   }
-  if (!valid) throw StateError("lane " + std::to_string(lane.lane) + " of the state does not fit the sources");
+  if (!valid)
+    throw StateError("lane " + std::to_string(lane.lane) + " of the state does not fit the sources");
 }
 
 }  // namespace
@@ -36,14 +37,18 @@ std::vector<uint64_t> lanes_of_rank(uint64_t lanes, uint64_t rank, uint64_t rank
 }
 
 Sequence::Sequence(const LoaderOptions& options, const Position& from, Workers& workers)
-    : options_(options), workers_(workers), position_(from), lanes_(from.lanes.size()), by_number_(options.mix.lanes) {
+    : options_(options),
+      workers_(workers),
+      position_(from),
+      lanes_(from.lanes.size()),
+      by_number_(options.mix.lanes) {
   // Every lane starts reading before any is waited for.
   for (size_t i = 0; i < lanes_.size(); ++i) {
     const LanePosition& lane = from.lanes[i];
     check_position(options, lane);
-    lanes_[i].mixer = std::make_unique<Mixer>(options.sources, options.mix, options.format->fit(), lane.lane,
-                                              options.round, lane.anchor, workers,
-                                              1.0 / static_cast<double>(lanes_.size()));
+    lanes_[i].mixer =
+        std::make_unique<Mixer>(options.sources, options.mix, options.format->fit(), lane.lane, options.round,
+                                lane.anchor, workers, 1.0 / static_cast<double>(lanes_.size()));
     lanes_[i].emitted = lane.emitted;
     by_number_[lane.lane] = &lanes_[i];
   }
@@ -61,7 +66,8 @@ Sequence::Sequence(const LoaderOptions& options, const Position& from, Workers& 
 // Returns how many rows of the sequence the step holds.
 uint64_t Sequence::plan_rows(std::vector<Row>& own) {
   uint64_t count = options_.batch_size * options_.ranks;
-  if (options_.max_rows) count = std::min(count, *options_.max_rows - std::min(*options_.max_rows, position_.row));
+  if (options_.max_rows)
+    count = std::min(count, *options_.max_rows - std::min(*options_.max_rows, position_.row));
   for (uint64_t i = 0; i < count; ++i) {
     Lane* lane = by_number_[(position_.row + i) % by_number_.size()];
     if (lane == nullptr) continue;

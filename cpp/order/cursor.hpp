@@ -21,10 +21,10 @@ struct OpenSplit {
 
 // All that it takes to read one window of a text source again.
 struct WindowStart {
-  uint64_t number = 0;     // Windows of this pass before this one.
-  uint64_t records = 0;    // Records in them.
-  uint64_t opened = 0;     // Splits that this lane has opened in this pass.
-  uint64_t countdown = 0;  // Carried from the last split that ended to the next, in an unshuffled order.
+  uint64_t number = 0;          // Windows of this pass before this one.
+  uint64_t records = 0;         // Records in them.
+  uint64_t opened = 0;          // Splits that this lane has opened in this pass.
+  uint64_t countdown = 0;       // Carried from the last split that ended to the next, in an unshuffled order.
   std::vector<OpenSplit> open;  // The one whose turn it is comes first.
 
   // Of the window that was read from here. The limits outlive a change of weights, which changes later

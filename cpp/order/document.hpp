@@ -20,7 +20,7 @@ struct Origin {
 struct Document {
   std::shared_ptr<const void> storage;  // Null for a store, which outlives its documents.
   const void* ids = nullptr;
-  const uint8_t* loss = nullptr;       // Beside `ids`; null if every token is trained on.
+  const uint8_t* loss = nullptr;      // Beside `ids`; null if every token is trained on.
   const RawRecord* record = nullptr;  // Only where the source keeps records.
   uint64_t id_count = 0;
   size_t id_bytes = sizeof(TokenId);

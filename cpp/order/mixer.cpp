@@ -50,8 +50,9 @@ Mixer::Mixer(std::span<const Source> sources, const MixOptions& options, Fit fit
     const Source& source = sources[i];
     const SourceProgress& progress = front_.sources[i];
     const double share = schedule_.share(i);
-    const StreamOrder order = {hash_values(options.seed, round, Purpose::kDocument, source.key), options.shuffle,
-                               share_of(options.window, share, sources.size()), lane, options.lanes};
+    const StreamOrder order = {hash_values(options.seed, round, Purpose::kDocument, source.key),
+                               options.shuffle, share_of(options.window, share, sources.size()), lane,
+                               options.lanes};
     ReadAhead ahead;
     const double threads = static_cast<double>(workers.encoding.max_threads()) * ahead_share;
     ahead.chunks += static_cast<size_t>(4 * threads * (options.in_turn ? 1 : share));

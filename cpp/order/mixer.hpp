@@ -98,7 +98,9 @@ class Mixer {
   };
 
   bool finished() const;
-  bool waits(uint32_t source) const { return options_.stop == Stop::kEachOnce && front_.sources[source].epochs > epoch_; }
+  bool waits(uint32_t source) const {
+    return options_.stop == Stop::kEachOnce && front_.sources[source].epochs > epoch_;
+  }
   std::optional<uint32_t> choose();
   bool find_head(uint32_t source);
   bool admit(uint32_t source, SourceItem& item);
@@ -118,7 +120,7 @@ class Mixer {
   std::vector<std::optional<Head>> heads_;  // Each source's next document: found, but not yet counted.
   MixState front_;
   MixState anchor_;
-  uint64_t epoch_ = 0;  // The least of the sources' `epochs`.
+  uint64_t epoch_ = 0;          // The least of the sources' `epochs`.
   std::deque<Change> changes_;  // From the anchor to the front.
   size_t unreleased_ = 0;
   std::vector<Notice> notices_;

@@ -82,7 +82,8 @@ class TextStream final : public SourceStream {
 
  private:
   void read_window() {
-    next_window_ = workers_.reading.submit([reader = reader_, &workers = workers_] { return reader->read(workers); });
+    next_window_ =
+        workers_.reading.submit([reader = reader_, &workers = workers_] { return reader->read(workers); });
   }
 
   void take_window() {
@@ -110,8 +111,8 @@ class TextStream final : public SourceStream {
   void submit_chunks() {
     while (chunks_.size() < ahead_.chunks) {
       if (!window_) {
-        const bool ready =
-            next_window_.valid() && next_window_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+        const bool ready = next_window_.valid() &&
+                           next_window_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
         if (!ready && !chunks_.empty()) return;
         take_window();
       }

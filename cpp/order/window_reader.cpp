@@ -50,7 +50,8 @@ WindowReader::WindowReader(std::shared_ptr<const RecordInput> input, const Strea
   progress_.countdown = order.lane;
   if (from.window) progress_ = *from.window;
   for (const OpenSplit& place : progress_.open) {
-    if (place.split >= input_->split_count()) throw StateError("the state names a file that the source lacks");
+    if (place.split >= input_->split_count())
+      throw StateError("the state names a file that the source lacks");
     reading_.emplace_back().place = place;
   }
   progress_.open.clear();

@@ -43,7 +43,8 @@ struct ArrayPool::Shelf {
   // The most recent one, which is the likeliest to be in the CPU's cache.
   void* take(size_t bytes) {
     const std::lock_guard lock(mutex);
-    const auto found = std::find_if(spares.rbegin(), spares.rend(), [&](auto& spare) { return spare.bytes == bytes; });
+    const auto found =
+        std::find_if(spares.rbegin(), spares.rend(), [&](auto& spare) { return spare.bytes == bytes; });
     if (found == spares.rend()) return ::operator new(bytes, kAlignment);
     void* data = found->data.release();
     spares.erase(std::next(found).base());

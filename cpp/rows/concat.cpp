@@ -27,7 +27,8 @@ class Concat final : public Layout {
 
 }  // namespace
 
-std::unique_ptr<Layout> open_concat(Mixer& mixer, const LayoutPosition& from, uint64_t width, uint64_t stride) {
+std::unique_ptr<Layout> open_concat(Mixer& mixer, const LayoutPosition& from, uint64_t width,
+                                    uint64_t stride) {
   return std::make_unique<Concat>(mixer, from, width, stride);
 }
 

@@ -8,7 +8,8 @@
 namespace tokenloom {
 
 // Documents joined and cut. Row i starts at token i * stride; precondition: 0 < stride <= width.
-std::unique_ptr<Layout> open_concat(Mixer& mixer, const LayoutPosition& from, uint64_t width, uint64_t stride);
+std::unique_ptr<Layout> open_concat(Mixer& mixer, const LayoutPosition& from, uint64_t width,
+                                    uint64_t stride);
 
 // One document a row, as the mixer's Fit left it.
 std::unique_ptr<Layout> open_single(Mixer& mixer);

@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 
 from ._cache import cache_folder
 from .errors import DataError, RecipeError
+from .loader.stepper import Stepper
 from .recipe.checks import parse_settings
 from .recipe.files import RecipeLike, read_recipe
 from .recipe.recipe import Recipe
-from .loader.stepper import Stepper
 
 Row = dict[str, NDArray[np.int64]]
 
@@ -31,7 +31,9 @@ class Dataset:
     Building it runs the recipe once, into a file in the cache folder that goes when the last user of it does.
     """
 
-    def __init__(self, sources: Any = None, tokenizer: Any = None, seq_len: int | None = None, **keys: Any) -> None:
+    def __init__(
+        self, sources: Any = None, tokenizer: Any = None, seq_len: int | None = None, **keys: Any
+    ) -> None:
         given = {"sources": sources, "tokenizer": tokenizer, "seq_len": seq_len}
         keys |= {key: value for key, value in given.items() if value is not None}
         self._build(parse_settings(keys, Recipe, "the recipe"))
@@ -54,7 +56,8 @@ class Dataset:
                 self._map(os.dup(file.fileno()), row_type)
         except OSError as error:
             raise DataError(
-                f"{folder}: cannot cache the data set's rows: {error.strerror}. Set TOKENLOOM_CACHE to another folder"
+                f"{folder}: cannot cache the data set's rows: {error.strerror}. "
+                "Set TOKENLOOM_CACHE to another folder"
             ) from None
         finally:
             stepper.close()
@@ -64,7 +67,9 @@ class Dataset:
     def _map(self, descriptor: int, row_type: np.dtype[Any]) -> None:
         self._descriptor = descriptor
         size = os.fstat(descriptor).st_size
-        self._rows = np.frombuffer(mmap.mmap(descriptor, size, access=mmap.ACCESS_READ) if size else b"", row_type)
+        self._rows = np.frombuffer(
+            mmap.mmap(descriptor, size, access=mmap.ACCESS_READ) if size else b"", row_type
+        )
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -120,7 +125,10 @@ def _write_rows(stepper: Stepper, file: IO[bytes]) -> np.dtype[Any]:
     while (step := stepper.step()) is not None:
         arrays = {name: value for name, value in step.batch().items() if np.ndim(value) == 2}
         row_type = np.dtype(
-            [(name, np.int8 if name.endswith("mask") else np.int32, array.shape[1:]) for name, array in arrays.items()]
+            [
+                (name, np.int8 if name.endswith("mask") else np.int32, array.shape[1:])
+                for name, array in arrays.items()
+            ]
         )
         rows = np.empty(step.position.row - written, row_type)
         for name, array in arrays.items():

@@ -45,7 +45,9 @@ class Engine:
         self._loader: _core.Loader | None = None
         close_at_exit(self)
         try:
-            self.core = self._loader = _core.Loader(_options(plan, share, place, self._services), place.position)
+            self.core = self._loader = _core.Loader(
+                _options(plan, share, place, self._services), place.position
+            )
             self.first_position = self.core.next().position
         except BaseException:
             self.close()
@@ -82,7 +84,11 @@ def _options(plan: Plan, share: Share, place: Place, services: ExitStack) -> _co
     options.threads = threads = recipe.threads or usable_cores()
     options.max_rows, options.round = recipe.max_rows, place.round
     options.rank, options.ranks = share.rank, share.ranks
-    options.batch_size, options.drop_last, options.keep_rows = share.batch_size, share.drop_last, share.keep_rows
+    options.batch_size, options.drop_last, options.keep_rows = (
+        share.batch_size,
+        share.drop_last,
+        share.keep_rows,
+    )
     options.set_format(plan.format if plan.tokenize else _core.record_rows())
 
     mix = options.mix
@@ -116,7 +122,9 @@ def _open_source(
     source = _core.Source()
     source.name, source.weight = printable(planned.name), planned.weight
     part = planned.source.holdout
-    holdout = _core.Holdout(*((part.fraction, part.part == "validation") if isinstance(part, Holdout) else (0, False)))
+    holdout = _core.Holdout(
+        *((part.fraction, part.part == "validation") if isinstance(part, Holdout) else (0, False))
+    )
     if planned.documents:
         source.read_documents(planned.documents.core, holdout)
         if not planned.documents.holds_eos:

@@ -115,7 +115,7 @@ class Loader(Resumable):
         self._stepper.skip(steps)
 
     def count_steps(self) -> int:
-        """The steps of a whole finite run. It goes through the data once, and leaves the position as it is."""
+        """The steps of a whole finite run. It goes through the data once; the position stays."""
         return self._stepper.count_steps()
 
     @property

@@ -47,7 +47,9 @@ class PlannedSource:
         return {key: value for key, value in settings.items() if value is not None}
 
 
-def _plan_source(source: Source, name: str, number: int, revision: str | None, shuffled: bool) -> PlannedSource:
+def _plan_source(
+    source: Source, name: str, number: int, revision: str | None, shuffled: bool
+) -> PlannedSource:
     listing = resolve(
         source.path,
         format=source.format,
@@ -57,7 +59,9 @@ def _plan_source(source: Source, name: str, number: int, revision: str | None, s
         revision=source.revision or revision,
     )
     documents = None if listing.kind == "records" else open_documents(listing, shuffled=shuffled)
-    template = parse_option(source.template or ("tokens" if listing.holds_ids else "text"), TEMPLATES, "template")
+    template = parse_option(
+        source.template or ("tokens" if listing.holds_ids else "text"), TEMPLATES, "template"
+    )
     if documents and (source.field or template != Text()):
         raise RecipeError(f"source {name!r} is already tokenized, so it takes no field or template")
     return PlannedSource(source, name, number, listing, documents, template)
@@ -76,7 +80,9 @@ def _set_weights(sources: list[PlannedSource]) -> None:
 class Plan:
     """`revisions` pins Hub sources by name. Without `tokenize`, rows are the records themselves."""
 
-    def __init__(self, recipe: Recipe, revisions: Mapping[str, str] | None = None, tokenize: bool = True) -> None:
+    def __init__(
+        self, recipe: Recipe, revisions: Mapping[str, str] | None = None, tokenize: bool = True
+    ) -> None:
         self.recipe = recipe
         self.tokenize = tokenize
         named = zip(recipe.sources, source_names(recipe.sources), strict=True)
@@ -88,7 +94,9 @@ class Plan:
         _set_weights(self.sources)
         stores = {source.name: source.documents for source in self.sources if source.documents}
         if stores and not tokenize:
-            raise RecipeError(f"source {next(iter(stores))!r} holds token ids, not records: read it with tl.Store")
+            raise RecipeError(
+                f"source {next(iter(stores))!r} holds token ids, not records: read it with tl.Store"
+            )
         self.vocabulary = Vocabulary(recipe.tokenizer, stores, tokenize and len(stores) < len(self.sources))
         self.layout = choose_layout(recipe, any(not isinstance(s.template, Text) for s in self.sources))
         if tokenize:
@@ -115,7 +123,9 @@ class Plan:
         """What decides the rows, apart from the sources. A state holds it, and leaves out the defaults."""
         recipe, vocabulary = self.recipe, self.vocabulary
         settings: dict[str, object] = {
-            key: getattr(recipe, key) for key in _ORDER_KEYS if getattr(recipe, key) != getattr(Recipe, key, None)
+            key: getattr(recipe, key)
+            for key in _ORDER_KEYS
+            if getattr(recipe, key) != getattr(Recipe, key, None)
         }
         if recipe.effective_stop != "each_once":
             settings["stop"] = recipe.effective_stop
@@ -138,13 +148,13 @@ class Plan:
                 continue
             if large := source.listing.large_compressed_files:
                 warn(
-                    f"source {source.name!r} has {len(large)} compressed file(s) over 1 GB. Each has one decoder, "
-                    "and a resume decodes it from its start: smaller files or a token store avoid both"
+                    f"source {source.name!r} has {len(large)} compressed file(s) over 1 GB. Each has one "
+                    "decoder, and a resume decodes it from its start: smaller files or a store avoid both"
                 )
             if lanes == 1 and ranks > 1 and (work := self._costly_work(source)):
                 warn(
-                    f"each of the {ranks} ranks {work} all of source {source.name!r} to find its own rows. If the "
-                    f"loader holds training back, set lanes: {ranks} (with epochs: null and max_rows)"
+                    f"each of the {ranks} ranks {work} all of source {source.name!r} to find its own rows. "
+                    f"If the loader holds training back, set lanes: {ranks} (with epochs: null and max_rows)"
                 )
 
     def _costly_work(self, source: PlannedSource) -> str | None:

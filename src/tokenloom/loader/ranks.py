@@ -37,7 +37,9 @@ def resolve_ranks(dp_rank: object, dp_size: object) -> tuple[int, int]:
     if dp_rank == "auto":
         rank, size = job_place()
         if rank is None:
-            raise RecipeError(f"dp_rank: auto found a job of {size} processes but no rank: set RANK, or dp_rank")
+            raise RecipeError(
+                f"dp_rank: auto found a job of {size} processes but no rank: set RANK, or dp_rank"
+            )
         if dp_size not in (None, "auto", size):
             raise RecipeError(
                 f"dp_rank: auto found {size} processes, but dp_size is {dp_size!r}: give both as numbers"

@@ -51,4 +51,8 @@ def records(sources: Any, **keys: Any) -> Records:
     check_keys(keys, _KEYS, "tl.records")
     if keys.get("mix_by") == "tokens":
         raise RecipeError("tl.records does not tokenize, so it mixes by documents: leave mix_by out")
-    return Records(parse_settings({"mix_by": "documents", **keys, "sources": sources, "seq_len": 1}, Recipe, "tl.records"))
+    return Records(
+        parse_settings(
+            {"mix_by": "documents", **keys, "sources": sources, "seq_len": 1}, Recipe, "tl.records"
+        )
+    )

@@ -89,7 +89,8 @@ def resume(saved: Saved, plan: Plan, rank: int, ranks: int, allow_changes: bool)
         if index not in matches
     ]
     texts = {
-        lane: state and json.dumps({**state, "sources": [None if m is None else places[lane][m] for m in matches]})
+        lane: state
+        and json.dumps({**state, "sources": [None if m is None else places[lane][m] for m in matches]})
         for lane, state in lanes.items()
     }
     position = _core.make_position(saved.row, texts, len(described), restart)
@@ -119,11 +120,13 @@ def _match_by_name(known: list[dict[str, Any]], described: list[dict[str, Any]])
         name = source["name"]
         if match is not None and (found := _data_differences(known[match], source)):
             raise StateError(
-                f"{'; '.join(found)}, so its saved position does not apply. To read it from its start, give it "
-                "a new name"
+                f"{'; '.join(found)}, so its saved position does not apply. To read it from its start, "
+                "give it a new name"
             )
         if match is None and (twin := left.get(source["identity"]["data"])):
-            warn(f"source {name!r} is new and starts from its beginning; if it is the old {twin!r}, name it so")
+            warn(
+                f"source {name!r} is new and starts from its beginning; if it is the old {twin!r}, name it so"
+            )
         elif match is None:
             logger.info("source %s is new and starts from its beginning", printable(repr(name)))
     return matches

@@ -20,7 +20,9 @@ def choose_layout(recipe: Recipe, templated: bool) -> Layout:
     return layout
 
 
-def row_format(recipe: Recipe, layout: Layout, vocabulary: Vocabulary, numbers: Sequence[int]) -> _core.RowFormat:
+def row_format(
+    recipe: Recipe, layout: Layout, vocabulary: Vocabulary, numbers: Sequence[int]
+) -> _core.RowFormat:
     """`numbers` holds each of the engine's sources' places in the recipe."""
     options = _core.CausalOptions()
     options.seq_len = recipe.seq_len
@@ -33,7 +35,9 @@ def row_format(recipe: Recipe, layout: Layout, vocabulary: Vocabulary, numbers: 
         case Concat():
             options.stride = layout.stride or 0
             if layout.row_bos and vocabulary.bos is None:
-                raise RecipeError("row_bos needs a BOS, and the tokenizer adds none: give the tokenizer a `bos`")
+                raise RecipeError(
+                    "row_bos needs a BOS, and the tokenizer adds none: give the tokenizer a `bos`"
+                )
             if layout.row_bos:
                 options.row_bos = vocabulary.bos
         case Crop():

@@ -108,7 +108,9 @@ class Saved:
 
     @property
     def revisions(self) -> dict[str, str]:
-        return {source["name"]: source["revision"] for source in self.sources + self.parked if source["revision"]}
+        return {
+            source["name"]: source["revision"] for source in self.sources + self.parked if source["revision"]
+        }
 
 
 def parse(state: object) -> Saved:
@@ -124,7 +126,9 @@ def parse(state: object) -> Saved:
     try:
         recipe = json.loads(first["recipe"])
         lanes = {int(lane): json.loads(text) for one in states for lane, text in one["lanes"].items()}
-        saved = Saved(first["row"], first["round"], first["ended"], lanes=lanes, whole=states is state, **recipe)
+        saved = Saved(
+            first["row"], first["round"], first["ended"], lanes=lanes, whole=states is state, **recipe
+        )
         for source in saved.sources + saved.parked:
             _ = source["name"], source["key"], source["weight"], source["revision"], dict(source["identity"])
         for lane in filter(None, lanes.values()):

@@ -128,7 +128,11 @@ class Stepper:
     def portable_recipe(self) -> Recipe:
         """A live tokenizer may not pickle, and a tokenizer's name may mean other files elsewhere."""
         recipe = self.plan.recipe
-        return recipe if recipe.tokenizer is None else dataclasses.replace(recipe, tokenizer=self.plan.vocabulary.tokenizer)
+        return (
+            recipe
+            if recipe.tokenizer is None
+            else dataclasses.replace(recipe, tokenizer=self.plan.vocabulary.tokenizer)
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         plan = (self.portable_recipe(), self.plan.revisions, self.plan.tokenize)
@@ -136,4 +140,6 @@ class Stepper:
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
         self.plan, self.share, self._engine = Plan(*pickled["plan"]), pickled["share"], None
-        self.progress = resume(states.parse(pickled["state"]), self.plan, self.share.rank, self.share.ranks, False)
+        self.progress = resume(
+            states.parse(pickled["state"]), self.plan, self.share.rank, self.share.ranks, False
+        )

@@ -48,11 +48,13 @@ class Vocabulary:
         if store.tokenizer_fingerprint not in accepted:
             other = "the recipe's" if self._given else "the first store's"
             raise RecipeError(
-                f"the store of source {name!r} was made with another tokenizer than {other}, so its ids would "
-                "mean other tokens. Use the store's tokenizer, or tokenize the text again"
+                f"the store of source {name!r} was made with another tokenizer than {other}, so its ids "
+                "would mean other tokens. Use the store's tokenizer, or tokenize the text again"
             )
         if store.special_text != self.special_text:
-            warn(f"the store of source {name!r} keeps the special_text: {store.special_text} that it was made with")
+            warn(
+                f"the store of source {name!r} was made with special_text: {store.special_text}, which stays"
+            )
 
     @property
     def has_tokenizer(self) -> bool:

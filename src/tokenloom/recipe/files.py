@@ -36,9 +36,14 @@ def read_recipe(recipe: RecipeLike) -> dict[str, Any]:
     path = Path(recipe).expanduser()
     keys = _parse(_read_text(path), path)
     if not isinstance(keys, dict):
-        raise RecipeError(f"{path}: a recipe must be a mapping of keys such as sources, tokenizer and seq_len")
+        raise RecipeError(
+            f"{path}: a recipe must be a mapping of keys such as sources, tokenizer and seq_len"
+        )
     folder = path.absolute().parent
-    return {key: _anchor(value, folder) if key in ("sources", "tokenizer") else value for key, value in keys.items()}
+    return {
+        key: _anchor(value, folder) if key in ("sources", "tokenizer") else value
+        for key, value in keys.items()
+    }
 
 
 def _read_text(path: Path) -> str:
@@ -78,7 +83,9 @@ def _parse_yaml(text: str, path: Path) -> object:
             seen = set()
             for key, _ in node.value:
                 if (name := str(key.value)) in seen:
-                    raise RecipeError(f"{path}:{key.start_mark.line + 1}: {name!r} is given twice; remove one")
+                    raise RecipeError(
+                        f"{path}:{key.start_mark.line + 1}: {name!r} is given twice; remove one"
+                    )
                 seen.add(name)
             return {
                 key: _FLAG_WORDS.get(str(value).lower(), value) if key in _FLAG_KEYS else value

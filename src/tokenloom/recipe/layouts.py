@@ -35,7 +35,7 @@ class Crop(Option):
 
 @dataclass(frozen=True, kw_only=True)
 class BestFit(Option):
-    """Whole documents packed with little padding. By default long text is split and long templates dropped."""
+    """Whole documents packed with little padding. Long text is split by default, and templates dropped."""
 
     kind = "best_fit"
     overflow: Literal["split", "truncate", "drop"] | None = None

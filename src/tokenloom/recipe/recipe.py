@@ -47,7 +47,7 @@ class Recipe(Settings):
     source_ids: bool = False
     mix_by: str = "tokens"
     run_length: int = 1
-    shuffle: Shuffle | Literal[False] = Shuffle()  # noqa: RUF009
+    shuffle: Shuffle | Literal[False] = Shuffle()
     seed: int = 0
     epochs: int | None = 1
     stop: str | None = None
@@ -108,10 +108,10 @@ class Recipe(Settings):
             raise RecipeError("every weight is 0, which leaves no source")
         if self.stop is None and self.epochs is not None and len(weights) - weights.count(0) > 1:
             raise RecipeError(
-                "weights with a finite number of epochs need `stop`, since the sources will not end together: "
-                "each_once (every document once; the mix drifts as sources end), first_exhausted (the mix holds; "
-                "some data is left unread) or all_exhausted (the mix holds; short sources repeat). "
-                "Or set epochs: null for an endless run"
+                "weights with a finite number of epochs need `stop`, since the sources will not end "
+                "together: each_once (every document once; the mix drifts as sources end), first_exhausted "
+                "(the mix holds; some data is left unread) or all_exhausted (the mix holds; short sources "
+                "repeat). Or set epochs: null for an endless run"
             )
 
     @property
@@ -128,5 +128,7 @@ def _parse_shuffle(value: object) -> Shuffle | Literal[False]:
     if isinstance(value, bool):
         return Shuffle() if value else False
     if not isinstance(value, Mapping | Shuffle):
-        raise RecipeError(f"shuffle must be true, false or a mapping such as {{documents: 10000}}, not {value!r}")
+        raise RecipeError(
+            f"shuffle must be true, false or a mapping such as {{documents: 10000}}, not {value!r}"
+        )
     return parse_settings(value, Shuffle, "shuffle")

@@ -97,7 +97,9 @@ def source_names(sources: Sequence[Source]) -> list[str]:
     names: list[str] = []
     for source, parts in zip(sources, paths, strict=True):
         depth = 1
-        while depth < len(parts) and any(other != parts and other[-depth:] == parts[-depth:] for other in paths):
+        while depth < len(parts) and any(
+            other != parts and other[-depth:] == parts[-depth:] for other in paths
+        ):
             depth += 1
         name = stem = "/".join(parts[-depth:])
         number = 1
