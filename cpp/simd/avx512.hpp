@@ -62,6 +62,15 @@ struct Avx512 : Avx2 {
     return out + count;
   }
 
+  [[TOKENLOOM_AVX512]] static uint64_t nonzero(const uint64_t* masks, size_t count) {
+    uint64_t found = 0;
+    for (size_t at = 0; at < count; at += 8) {
+      const __m512i eight = _mm512_loadu_si512(masks + at);
+      found |= static_cast<uint64_t>(_mm512_test_epi64_mask(eight, eight)) << at;
+    }
+    return _bzhi_u64(found, static_cast<unsigned>(count));
+  }
+
  private:
   static constexpr auto kCounting = [] {
     std::array<uint8_t, kBlock> bytes{};

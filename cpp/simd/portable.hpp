@@ -91,6 +91,13 @@ struct Portable {
     return out;
   }
 
+  // Which of up to 64 masks have a bit set. May read up to seven more.
+  static uint64_t nonzero(const uint64_t* masks, size_t count) {
+    uint64_t found = 0;
+    for (size_t at = 0; at < count; ++at) found |= static_cast<uint64_t>(masks[at] != 0) << at;
+    return found;
+  }
+
   // The least of `Count` values, a multiple of 16.
   template <size_t Count>
   static uint32_t minimum(const uint32_t* values) {

@@ -1,0 +1,216 @@
+#include "tokenizer/bpe/char_model.hpp"
+
+#include <algorithm>
+#include <string>
+
+#include "simd/backend.hpp"
+#include "tokenizer/bpe/char_cuts.hpp"
+#include "tokenizer/bpe/merger.hpp"
+#include "tokenizer/bpe/token_index.hpp"
+#include "tokenizer/cache/word_cache.hpp"
+#include "unicode/utf8.hpp"
+
+namespace tokenloom {
+namespace {
+
+constexpr TokenId kNoToken = MergeTable::kNoToken;
+constexpr char32_t kSpaceMarkCode = 0x2581;
+
+std::string with_plain_spaces(std::string_view text) {
+  std::string plain;
+  plain.reserve(text.size());
+  for (size_t at = 0; (at = text.find(kSpaceMark)) != std::string_view::npos;) {
+    plain.append(text.substr(0, at)).push_back(' ');
+    text.remove_prefix(at + kSpaceMark.size());
+  }
+  return plain.append(text);
+}
+
+// Turns a word into the symbols that merging starts from.
+class CharSymbols {
+ public:
+  explicit CharSymbols(const CharVocabulary& vocabulary)
+      : basic_ids_(0x10000, kNoToken), byte_ids_(vocabulary.byte_ids), unknown_(vocabulary.unknown) {
+    for (const auto& [text, id] : vocabulary.symbols) {
+      if (text.empty() || text.size() != utf8::char_size(text[0])) continue;
+      const char32_t code_point = utf8::decode(text.data()).code_point;
+      (code_point < basic_ids_.size() ? basic_ids_[code_point] : astral_ids_[code_point]) = id;
+    }
+    basic_ids_[' '] = basic_ids_[kSpaceMarkCode];
+
+    std::vector<TokenIndex::Token> frozen;
+    frozen_texts_.reserve(vocabulary.frozen.size());
+    for (const auto& [spelling, id] : vocabulary.frozen) {
+      // No space is left in a text by the time that these are matched.
+      if (spelling.empty() || spelling.find(' ') != std::string_view::npos) continue;
+      const std::string& text = frozen_texts_.emplace_back(with_plain_spaces(spelling));
+      frozen.push_back({text, id});
+      std::vector<size_t>& sizes = frozen_sizes_[static_cast<uint8_t>(text[0])];
+      const auto place = std::lower_bound(sizes.begin(), sizes.end(), text.size(), std::greater{});
+      if (place == sizes.end() || *place != text.size()) sizes.insert(place, text.size());
+    }
+    frozen_ = TokenIndex(frozen);
+  }
+
+  void append(std::string_view word, Buffer<TokenId>& symbols) const {
+    TokenId* out = symbols.spare(word.size() * kSpaceMark.size());
+    const bool has_frozen = !frozen_texts_.empty();
+    while (!word.empty()) {
+      if (has_frozen && take_frozen(word, *out)) {
+        ++out;
+        continue;
+      }
+      const auto [code_point, size] = utf8::decode(word.data());
+      if (const TokenId id = find(code_point); id != kNoToken) {
+        *out++ = id;
+      } else if (byte_ids_.empty()) {
+        *out++ = unknown_;
+      } else {
+        for (const char byte : code_point == ' ' ? kSpaceMark : word.substr(0, size)) {
+          *out++ = byte_ids_[static_cast<uint8_t>(byte)];
+        }
+      }
+      word.remove_prefix(size);
+    }
+    symbols.resize(out - symbols.data());
+  }
+
+ private:
+  TokenId find(char32_t code_point) const {
+    if (code_point < basic_ids_.size()) return basic_ids_[code_point];
+    const auto found = astral_ids_.find(code_point);
+    return found == astral_ids_.end() ? kNoToken : found->second;
+  }
+
+  bool take_frozen(std::string_view& word, TokenId& id) const {
+    for (const size_t size : frozen_sizes_[static_cast<uint8_t>(word[0])]) {
+      if (size > word.size()) continue;
+      if (const std::optional<TokenId> found = frozen_.find(word.substr(0, size))) {
+        id = *found;
+        word.remove_prefix(size);
+        return true;
+      }
+    }
+    return false;
+  }
+
+  std::vector<TokenId> basic_ids_;
+  std::unordered_map<char32_t, TokenId> astral_ids_;
+  std::vector<TokenId> byte_ids_;
+  TokenId unknown_;
+  std::vector<std::string> frozen_texts_;
+  TokenIndex frozen_;
+  std::array<std::vector<size_t>, 256> frozen_sizes_;  // By first byte, longest first.
+};
+
+struct CharModel final : Model {
+  CharModel(const CharVocabulary& vocabulary, SpaceRules spaces)
+      : prefix(spaces.prefix),
+        table(vocabulary.merges),
+        symbols(vocabulary),
+        cuts(vocabulary, spaces.split),
+        replacements(vocabulary.replacements),
+        fused(vocabulary.fuse_unknown && vocabulary.byte_ids.empty() ? vocabulary.unknown : kNoToken) {}
+
+  std::unique_ptr<ModelEncoder> make_encoder() const override;
+
+  SpaceRules::Prefix prefix;
+  MergeTable table;
+  CharSymbols symbols;
+  CharCuts cuts;
+  std::unordered_map<TokenId, std::vector<TokenId>> replacements;
+  TokenId fused;  // A run of this id counts once.
+};
+
+class CharEncoder final : public ModelEncoder, WordEncoder {
+ public:
+  explicit CharEncoder(const CharModel& model) : model_(model), merger_(model.table) {}
+
+  void encode(std::string_view text, Buffer<TokenId>& ids) override {
+    if (text.empty()) return;
+    const size_t start = ids.size();
+    if (!encode_plain(text, ids)) {
+      ids.resize(start);
+      encode_plain(with_plain_spaces(text), ids);
+    }
+    if (model_.fused == kNoToken) return;
+    const auto both_fused = [this](TokenId left, TokenId right) {
+      return left == right && left == model_.fused;
+    };
+    ids.resize(std::unique(ids.begin() + start, ids.end(), both_fused) - ids.begin());
+  }
+
+ private:
+  // Gives up, and returns false, if the text holds a U+2581.
+  bool encode_plain(std::string_view text, Buffer<TokenId>& ids) {
+    using Prefix = SpaceRules::Prefix;
+    bool add_space =
+        model_.prefix == Prefix::kAlways || (model_.prefix == Prefix::kUnlessPresent && text[0] != ' ');
+    // The start of a word that has filled a chunk. The next chunk starts at the last character seen of it.
+    std::string long_word;
+    for (; !text.empty(); add_space = false) {
+      const bool is_last = chunk_.load(text, add_space) == text.size();
+      if (chunk_.holds(kSpaceMarkCode)) return false;
+      model_.cuts.find(chunk_, cuts_);
+      size_t size = is_last ? chunk_.size() : previous_bit(cuts_, chunk_.size());
+      if (size == 0) {
+        size = utf8::previous(chunk_.data() + chunk_.size()) - chunk_.data();
+        long_word.append(chunk_.data(), size);
+      } else {
+        std::span<const uint16_t> bounds = chunk_.list_bounds(cuts_, size);
+        if (!long_word.empty()) {
+          encode_uncached(long_word.append(chunk_.data(), bounds[1]), ids);
+          long_word.clear();
+          bounds = bounds.subspan(1);
+        }
+        cache_.encode(chunk_.data(), bounds, *this, ids);
+      }
+      text.remove_prefix(add_space ? size - 1 : size);
+    }
+    return true;
+  }
+
+  void encode_words(std::span<const std::string_view> words, Ragged<TokenId>& ids) override {
+    symbols_.clear();
+    for (const std::string_view word : words) {
+      model_.symbols.append(word, symbols_.values);
+      symbols_.close_row();
+    }
+    if (model_.replacements.empty()) return merger_.merge(symbols_, ids);
+
+    Ragged<TokenId> merged;
+    merger_.merge(symbols_, merged);
+    for (size_t row = 0; row < merged.size(); ++row) {
+      for (const TokenId id : merged[row]) {
+        const auto found = model_.replacements.find(id);
+        found == model_.replacements.end() ? ids.values.push_back(id) : ids.values.append(found->second);
+      }
+      ids.close_row();
+    }
+  }
+
+  void encode_uncached(std::string_view word, Buffer<TokenId>& ids) {
+    Ragged<TokenId> encoded;
+    encode_words({&word, 1}, encoded);
+    ids.append(encoded[0]);
+    symbols_ = {};  // The word was huge.
+  }
+
+  const CharModel& model_;
+  Chunk chunk_;
+  Chunk::Masks cuts_{};
+  WordCache cache_;
+  Ragged<TokenId> symbols_;
+  Merger merger_;
+};
+
+std::unique_ptr<ModelEncoder> CharModel::make_encoder() const { return std::make_unique<CharEncoder>(*this); }
+
+}  // namespace
+
+std::unique_ptr<Model> make_char_model(const CharVocabulary& vocabulary, SpaceRules spaces) {
+  simd::backend();
+  return std::make_unique<CharModel>(vocabulary, spaces);
+}
+
+}  // namespace tokenloom
