@@ -6,7 +6,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "bindings/bindings.hpp"
+#include "bindings/store.hpp"
 #include "store/id_packing.hpp"
 #include "store/megatron.hpp"
 
@@ -15,10 +15,7 @@ namespace {
 
 using namespace nb::literals;
 using Documents = Handle<TokenDocuments>;
-using IdArray = nb::ndarray<nb::numpy, uint32_t, nb::ndim<1>>;
-
-// Paths cross as bytes, since they need not be UTF-8.
-std::string to_string(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+using IdArray = nb::ndarray<nb::numpy, int32_t, nb::ndim<1>>;
 
 MappedFile::Access access_for(bool shuffled) {
   return shuffled ? MappedFile::Access::kRandom : MappedFile::Access::kDefault;
@@ -101,6 +98,7 @@ void bind_store(nb::module_& module) {
     checksum.add(view);
     return checksum.value();
   });
+  bind_prepare(module);
 }
 
 }  // namespace tokenloom::bindings

@@ -31,20 +31,20 @@ uint64_t file_size(const std::string& path) {
   return static_cast<uint64_t>(status.st_size);
 }
 
-InputFile::InputFile(std::string path)
+ReadableFile::ReadableFile(std::string path)
     : path_(std::move(path)), descriptor_(::open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
   if (descriptor_ < 0) fail_to_read(path_);
 }
 
-InputFile::~InputFile() { ::close(descriptor_); }
+ReadableFile::~ReadableFile() { ::close(descriptor_); }
 
-uint64_t InputFile::size() const {
+uint64_t ReadableFile::size() const {
   struct stat status{};
   if (::fstat(descriptor_, &status) != 0) fail_to_read(path_);
   return static_cast<uint64_t>(status.st_size);
 }
 
-void InputFile::read_at(uint64_t offset, void* into, size_t size) const {
+void ReadableFile::read_at(uint64_t offset, void* into, size_t size) const {
   for (size_t done = 0; done < size;) {
     const ssize_t count = ::pread(descriptor_, static_cast<char*>(into) + done,
                                   std::min(size - done, kMaxCallBytes), static_cast<off_t>(offset + done));

@@ -16,12 +16,12 @@ std::string_view bytes_of(std::span<T> items) {
 uint64_t file_size(const std::string& path);
 
 // A file read with system calls. Unlike a mapping, what it has read does not stay resident.
-class InputFile {
+class ReadableFile {
  public:
-  explicit InputFile(std::string path);
-  InputFile(const InputFile&) = delete;
-  InputFile& operator=(const InputFile&) = delete;
-  ~InputFile();
+  explicit ReadableFile(std::string path);
+  ReadableFile(const ReadableFile&) = delete;
+  ReadableFile& operator=(const ReadableFile&) = delete;
+  ~ReadableFile();
 
   const std::string& path() const { return path_; }
   uint64_t size() const;

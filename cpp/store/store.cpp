@@ -30,7 +30,7 @@ void Shard::check_size(uint64_t size) const {
   }
 }
 
-void Shard::check(const InputFile& file) const {
+void Shard::check(const ReadableFile& file) const {
   check_size(file.size());
   ShardFooter found;
   file.read_at(footer.offset(), &found, sizeof found);
@@ -38,7 +38,7 @@ void Shard::check(const InputFile& file) const {
 }
 
 void Shard::verify() const {
-  const InputFile file(path);
+  const ReadableFile file(path);
   check(file);
   const uint64_t covered = footer.offset() + offsetof(ShardFooter, checksum);
   Checksum checksum;
@@ -58,12 +58,10 @@ struct Store::Mapping {
     std::memcpy(&found, file.bytes().data() + shard.footer.offset(), sizeof found);
     check_footer(shard, found);
     index = reinterpret_cast<const IndexEntry*>(file.bytes().data() + found.index_offset());
-    tokens = found.tokens;
   }
 
   MappedFile file;
   const IndexEntry* index = nullptr;
-  uint64_t tokens = 0;
 };
 
 Store::Store(std::string name, size_t id_bytes, std::vector<Shard> shards, std::vector<Origin> origins,
@@ -115,8 +113,7 @@ StoredDocument Store::document(uint64_t index) const {
   const uint64_t row = index - first_documents_[shard];
   const IndexEntry& entry = mapped.index[row];
   const uint64_t begin = row == 0 ? 0 : mapped.index[row - 1].end;
-  if (begin > entry.end || entry.end > mapped.tokens)
-    shards_[shard].reject("its index points outside its ids");
+  shards_[shard].check_span(begin, entry.end);
   return {mapped.file.bytes().data() + begin * id_bytes_, entry.end - begin, entry.text_bytes};
 }
 

@@ -18,7 +18,10 @@ struct Shard {
 
   // Each throws DataError unless the file is the listed one.
   void check_size(uint64_t size) const;
-  void check(const InputFile& file) const;
+  void check(const ReadableFile& file) const;
+  void check_span(uint64_t begin, uint64_t end) const {
+    if (begin > end || end > footer.tokens) reject("its index points outside its ids");
+  }
   // Reads the whole file.
   void verify() const;
   [[noreturn]] void reject(std::string_view cause) const;

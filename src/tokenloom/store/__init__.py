@@ -33,13 +33,13 @@ class Store:
     def __len__(self) -> int:
         return len(self._documents.core)
 
-    def __getitem__(self, index: SupportsIndex) -> NDArray[np.uint32]:
+    def __getitem__(self, index: SupportsIndex) -> NDArray[np.int32]:
         position, size = operator.index(index), len(self)
         if not -size <= position < size:
             raise IndexError(f"document {position} is out of range: the store has {size}")
         return self._documents.core.ids(position % size)
 
-    def __iter__(self) -> Iterator[NDArray[np.uint32]]:
+    def __iter__(self) -> Iterator[NDArray[np.int32]]:
         return map(self._documents.core.ids, range(len(self)))
 
     @property

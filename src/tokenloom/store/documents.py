@@ -80,13 +80,18 @@ def _sample(path: str) -> str:
         return f"{size} {checksum(head + file.read())}\n"
 
 
-def open_documents(listing: Listing, *, shuffled: bool = False) -> Documents:
-    """`shuffled` says that documents will be read in random order, so that reading ahead would be waste."""
-    if "://" in str(listing.root):
+def local_root(listing: Listing) -> str:
+    if listing.is_remote:
         raise DataError(
             f"{listing.label}: tokenized files are memory-mapped. Copy them to a local disk first."
         )
+    return listing.root
+
+
+def open_documents(listing: Listing, *, shuffled: bool = False) -> Documents:
+    """`shuffled` says that documents will be read in random order, so that reading ahead would be waste."""
+    root = local_root(listing)
     if listing.kind == "store":
-        return StoreDocuments(os.fspath(listing.root), shuffled=shuffled)
+        return StoreDocuments(root, shuffled=shuffled)
     prefixes = dict.fromkeys(os.path.splitext(file.path)[0] for file in listing.files)
     return MegatronDocuments(list(prefixes), shuffled=shuffled)

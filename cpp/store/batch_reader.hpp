@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "base/buffer.hpp"
+#include "base/token_id.hpp"
+#include "store/store.hpp"
+
+namespace tokenloom {
+
+// How an output spells a document.
+struct Framing {
+  size_t id_bytes = 4;
+  std::vector<TokenId> prefix;
+  std::vector<TokenId> suffix;
+};
+
+// Framed documents, back to back.
+struct DocumentBatch {
+  size_t id_bytes = 4;
+  Buffer<char> ids;
+  std::vector<IndexEntry> entries;  // `end` counts within the batch.
+
+  uint64_t tokens() const { return ids.size() / id_bytes; }
+  uint64_t begin(size_t row) const { return row == 0 ? 0 : entries[row - 1].end; }
+  uint64_t length(size_t row) const { return entries[row].end - begin(row); }
+};
+
+// Copies documents out of a store with system calls. Through its mappings, a pass over a whole store would
+// leave the whole store resident. Thread-safe.
+class BatchReader {
+ public:
+  struct Place {
+    size_t shard = 0;
+    uint64_t begin = 0;
+    IndexEntry entry;
+
+    uint64_t length() const { return entry.end - begin; }
+  };
+
+  explicit BatchReader(std::shared_ptr<const Store> store);
+
+  const Store& store() const { return *store_; }
+  // Both read neighbours with one call. Precondition: every document < store().size().
+  std::vector<Place> find(std::span<const uint64_t> documents) const;
+  DocumentBatch read(std::span<const Place> places, const Framing& framing) const;
+
+ private:
+  std::shared_ptr<const ReadableFile> open(size_t shard) const;
+
+  std::shared_ptr<const Store> store_;
+  mutable std::mutex mutex_;
+  mutable std::vector<std::shared_ptr<const ReadableFile>> files_;  // Shard i stays open in slot i % size().
+};
+
+}  // namespace tokenloom

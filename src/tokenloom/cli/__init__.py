@@ -1,0 +1,71 @@
+"""The `tokenloom` command.
+
+Each command is a module of this package with `configure(parser)` and `run(args, console)`. A module imports
+what it needs inside `run`, so that `--help` stays quick.
+"""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from .. import __version__
+from ..errors import RecipeError, StateError, TokenloomError
+from .console import Console
+
+_COMMANDS = {
+    "tokenize": "tokenize text once, into a token store or a trainer's format",
+    "preprocess": "tokenize and save a dataset, with the flags of flame's preprocessing script",
+    "verify": "check every checksum of a token store",
+}
+
+_BAD_DATA, _BAD_USAGE, _INTERRUPTED, _BROKEN_PIPE = 1, 2, 130, 141
+
+
+def _build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="tokenloom", description="Raw text to language-model training batches."
+    )
+    parser.add_argument("--version", action="version", version=f"tokenloom {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in _COMMANDS.items():
+        module = importlib.import_module(f".{name}", __name__)
+        # An abbreviation that works today would break when a flag is added.
+        command = commands.add_parser(name, help=summary, description=module.__doc__, allow_abbrev=False)
+        module.configure(command)
+        output = command.add_argument_group("messages")
+        output.add_argument("--json", action="store_true", help="print the result as one JSON object")
+        output.add_argument(
+            "--quiet", action="store_true", help="no progress bar and no notes; warnings remain"
+        )
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 0 on success, 1 for bad data, 2 for bad usage."""
+    args = _build_parser().parse_args(argv)
+    with Console(as_json=args.json, quiet=args.quiet) as console:
+        try:
+            args.run(args, console)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            # As under `| head`. Python flushes once more at exit, which must not fail again.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return _BROKEN_PIPE
+        except KeyboardInterrupt:
+            console.error("interrupted")
+            return _INTERRUPTED
+        except TokenloomError as error:
+            console.error(str(error))
+            return _BAD_USAGE if isinstance(error, RecipeError | StateError) else _BAD_DATA
+        except OSError as error:
+            console.error(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+            return _BAD_DATA
+        except MemoryError:
+            console.error("out of memory")
+            return _BAD_DATA
+    return 0

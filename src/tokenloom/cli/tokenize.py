@@ -1,0 +1,132 @@
+"""Tokenizes text once, into a token store or a trainer's format. If the command is stopped, running it again
+finishes the job."""
+
+from __future__ import annotations
+
+import argparse
+
+from . import values
+from .console import Console
+from .job import add_job_flags, run_job
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "inputs", nargs="+", metavar="INPUT", help="a file, folder, glob, URL, Hub dataset or token store"
+    )
+
+    add = parser.add_argument_group("input").add_argument
+    add(
+        "--field",
+        metavar="NAME",
+        help="the text's field; dots reach nested fields (default: text, else content)",
+    )
+    add("--input-format", metavar="FORMAT", help="the inputs' format, where their names do not tell it")
+    add("--config", metavar="NAME", help="a dataset's configuration")
+    add("--split", metavar="NAME", help="a dataset's split")
+    add("--data-dir", metavar="DIR", help="a folder within a dataset")
+    add("--revision", metavar="REV", help="a Hub dataset's branch, tag or commit")
+    add(
+        "--max-record-bytes",
+        type=values.byte_count,
+        default="256M",
+        metavar="SIZE",
+        help="a larger record is bad (default: 256M)",
+    )
+
+    add = parser.add_argument_group("tokenizer").add_argument
+    add("--tokenizer", metavar="T", help="a Hub name, folder or file; required unless an input is a store")
+    add("--tokenizer-revision", metavar="REV", help="a Hub tokenizer's branch, tag or commit")
+    add(
+        "--add-token",
+        action="append",
+        metavar="TOKEN",
+        help="append a token to the vocabulary; may be repeated",
+    )
+    add(
+        "--extra-ids", type=values.whole_number(0), metavar="N", help="make sure of N sentinels, <extra_id_k>"
+    )
+    add("--bos", type=values.token, metavar="TOKEN", help="the token or id that starts a document")
+    add("--eos", type=values.token, metavar="TOKEN", help="the token or id that ends a document")
+    add(
+        "--special-text",
+        choices=("plain", "match"),
+        help="keep a special token's spelling as text (default), or match it",
+    )
+
+    add = parser.add_argument_group("output").add_argument
+    add("--out", required=True, metavar="DIR", help="a new or empty folder")
+    add(
+        "--format", choices=("store", "hf", "megatron", "bin", "llmc"), default="store", help="default: store"
+    )
+    add("--shuffle", action="store_true", help="shuffle all documents, instead of keeping the input order")
+    add(
+        "--seed",
+        type=values.whole_number(0),
+        default=0,
+        metavar="N",
+        help="for --shuffle and --weights (default: 0)",
+    )
+    add(
+        "--weights",
+        type=values.weights,
+        nargs="+",
+        metavar="W",
+        help="mix the inputs in these shares, such as 0.4,0.3,0.3",
+    )
+    add(
+        "--mix-by",
+        choices=("tokens", "documents"),
+        default="tokens",
+        help="what the weights are shares of (default: tokens)",
+    )
+    add(
+        "--stop",
+        choices=("all_exhausted", "first_exhausted"),
+        default="all_exhausted",
+        help="meet the weights by repeating short inputs (default), or by cutting long ones",
+    )
+
+    group = parser.add_argument_group("job")
+    group.add_argument(
+        "--threads",
+        type=values.whole_number(1, values.MAX_THREADS),
+        metavar="N",
+        help="default: all cores; per task with --ray. Never changes the output",
+    )
+    add_job_flags(group)
+
+
+def run(args: argparse.Namespace, console: Console) -> None:
+    from ..prepare.settings import Input, Settings
+
+    options = {
+        "revision": args.tokenizer_revision,
+        "add_tokens": args.add_token,
+        "extra_ids": args.extra_ids,
+        "bos": args.bos,
+        "eos": args.eos,
+        "special_text": args.special_text,
+    }
+    settings = Settings(
+        inputs=[
+            Input(path, args.input_format, args.config, args.split, args.data_dir, args.revision)
+            for path in args.inputs
+        ],
+        out=args.out,
+        tokenizer=args.tokenizer,
+        tokenizer_options={key: value for key, value in options.items() if value is not None},
+        format=args.format,
+        field=args.field,
+        max_record_bytes=args.max_record_bytes,
+        on_error=args.on_error,
+        shuffle=args.shuffle,
+        seed=args.seed,
+        weights=args.weights and [weight for part in args.weights for weight in part],
+        mix_by=args.mix_by,
+        stop=args.stop,
+        overwrite=args.overwrite,
+        threads=args.threads,
+        ray=args.ray,
+    )
+    run_job(settings, console)

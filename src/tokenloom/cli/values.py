@@ -1,0 +1,40 @@
+"""Parsers for the values of flags."""
+
+from __future__ import annotations
+
+import math
+import re
+from argparse import ArgumentTypeError
+from collections.abc import Callable
+
+MAX_THREADS = 4096
+
+
+def whole_number(least: int, most: int = (1 << 63) - 1) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not re.fullmatch(r"-?[0-9]{1,20}", text) or not least <= int(text) <= most:
+            raise ArgumentTypeError(f"{text!r} is not a whole number from {least} to {most}")
+        return int(text)
+
+    return parse
+
+
+def byte_count(text: str) -> int:
+    match = re.fullmatch(r"([1-9][0-9]{0,9})(?:([KMG])(?:i?B)?)?", text, re.IGNORECASE)
+    if not match:
+        raise ArgumentTypeError(f"{text!r} is not a size such as 500000, 64M or 1G")
+    return int(match[1]) << 10 * " KMG".index((match[2] or " ").upper())
+
+
+def weights(text: str) -> list[float]:
+    try:
+        values = [float(part) for part in text.split(",")]
+    except ValueError:
+        values = [math.nan]
+    if not all(0 <= value < math.inf for value in values):
+        raise ArgumentTypeError(f"{text!r} is not a list of numbers that are 0 or more, such as 0.4,0.3,0.3")
+    return values
+
+
+def token(text: str) -> str | int:
+    return int(text) if re.fullmatch(r"[0-9]+", text) else text

@@ -1,0 +1,107 @@
+"""Runs a job's tasks on a Ray cluster. They meet in a shared file system; only counts come back."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import logging
+import os
+import pickle
+from collections.abc import Sequence
+from typing import Any
+
+from ..errors import RecipeError, TokenloomError
+from .settings import Done, Report, Step, Task
+
+_RETRIES = 10
+_MAX_SUBMITTED = 4096
+_WAIT_SECONDS = 0.05
+
+
+@functools.lru_cache(maxsize=1)
+def _unpickle(pickled_step: bytes) -> Step[Any]:
+    """A worker keeps its tokenizer, and the tokenizer its warm cache, from one task to the next."""
+    step: Step[Any] = pickle.loads(pickled_step)
+    return step
+
+
+def _run_task(pickled_step: bytes, task: Any, threads: int, folder: str, cwd: str) -> Done | Exception:
+    # Errors are returned, so that they reach the user as they are and Ray retries only lost workers.
+    try:
+        if not os.path.isdir(folder):
+            raise RecipeError(
+                f"the node {os.uname().nodename} cannot see {folder}. With --ray, the inputs and --out must lie "
+                "at the same paths on every node."
+            )
+        if os.path.isdir(cwd):
+            os.chdir(cwd)
+        return _unpickle(pickled_step).run([task], threads, lambda done: None)
+    except (TokenloomError, OSError) as error:
+        return error
+
+
+class RayRunner:
+    def __init__(self, address: str, threads: int | None, folder: str) -> None:
+        # Ray would otherwise report to its makers.
+        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        try:
+            import ray
+        except ImportError:
+            raise RecipeError("--ray needs Ray. Install it with: pip install 'tokenloom[ray]'") from None
+        self._ray, self._threads, self._folder = ray, threads, folder
+        quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
+        try:
+            if address:
+                ray.init(address=address, **quiet)
+            else:
+                ray.init(
+                    address="local",
+                    include_dashboard=False,
+                    _node_ip_address="127.0.0.1",
+                    object_store_memory=100 << 20,
+                    **quiet,
+                )
+        except (ConnectionError, ValueError, RuntimeError) as error:
+            raise RecipeError(f"cannot reach a Ray cluster at {address or 'this machine'}: {error}") from None
+
+    def _threads_per_task(self, tasks: int) -> int:
+        cpus = [int(node["Resources"].get("CPU", 0)) for node in self._ray.nodes() if node["Alive"]]
+        cpus = [count for count in cpus if count]
+        if not cpus:  # The workers are yet to join.
+            return self._threads or 1
+        if self._threads and self._threads > max(cpus):
+            raise RecipeError(
+                f"with --ray, --threads is per task, and no node has more than {max(cpus)} CPUs"
+            )
+        # No more than the smallest node has, so that any node can take over any task.
+        return self._threads or max(1, min(sum(cpus) // tasks, *cpus))
+
+    def run(self, step: Step[Task], tasks: Sequence[Task], report: Report) -> None:
+        ray = self._ray
+        threads = self._threads_per_task(len(tasks))
+        remote = ray.remote(num_cpus=threads, max_retries=_RETRIES, scheduling_strategy="SPREAD")(_run_task)
+        shared_step = ray.put(pickle.dumps(step))
+        waiting = collections.deque(tasks)
+        running: list[Any] = []
+        total = Done(0, 0, 0)
+        while waiting or running:
+            while waiting and len(running) < _MAX_SUBMITTED:
+                running.append(
+                    remote.remote(shared_step, waiting.popleft(), threads, self._folder, os.getcwd())
+                )
+            finished, running = ray.wait(running, num_returns=len(running), timeout=_WAIT_SECONDS)
+            for reference in finished:
+                try:
+                    done = ray.get(reference)
+                except ray.exceptions.RayError as error:
+                    raise TokenloomError(
+                        f"a Ray task failed: {error}\nFinished shards are kept: run the same command again."
+                    ) from None
+                if isinstance(done, Exception):
+                    raise done
+                total = Done(*map(sum, zip(total, done, strict=True)))
+            report(total)
+
+    def close(self) -> None:
+        """Ends this job's tasks, and the cluster if it is our own."""
+        self._ray.shutdown()

@@ -1,0 +1,153 @@
+"""A job's inputs and tokenizer, checked against each other, and the inputs' cut into tasks."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from ..errors import DataError, RecipeError
+from ..sources import Listing, resolve
+from ..store.documents import StoreDocuments, local_root
+from ..tokenizer import Tokenizer
+from .files import digest
+from .settings import Settings
+from .tokenizing import Group
+
+# Small splits share a task, and so a shard, until it has this much, or about this share of the whole input.
+MIN_GROUP_BYTES = 1 << 20
+_USUAL_MOST_GROUPS = 4096
+
+
+def _without_unweighted(settings: Settings) -> Settings:
+    if settings.weights is None:
+        return settings
+    if len(settings.weights) != len(settings.inputs):
+        raise RecipeError(
+            f"{len(settings.weights)} weights were given for {len(settings.inputs)} input(s). Give one for each."
+        )
+    inputs = [input for input, weight in zip(settings.inputs, settings.weights, strict=True) if weight]
+    if not inputs:
+        raise RecipeError("at least one weight must be above 0")
+    return settings._replace(inputs=inputs, weights=[weight for weight in settings.weights if weight])
+
+
+class Inputs:
+    """Each input is either text, in `listings`, or a store, in `stores`. Both go by the input's number."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings = _without_unweighted(settings)
+        if settings.field == "" or settings.out == "":
+            raise RecipeError("neither --field nor the output folder can be empty")
+        self.labels: list[str] = []
+        self.listings: dict[int, Listing] = {}
+        self.stores: dict[int, StoreDocuments] = {}
+        for number, (path, *options) in enumerate(settings.inputs):
+            format, config, split, data_dir, revision = options
+            listing = resolve(
+                path, format=format, config=config, split=split, data_dir=data_dir, revision=revision
+            )
+            self.labels.append(listing.label)
+            self._check_apart(listing)
+            if listing.kind == "records":
+                self.listings[number] = listing
+            elif listing.kind == "store":
+                self.stores[number] = StoreDocuments(local_root(listing))
+            else:
+                raise RecipeError(
+                    f"{listing.label} is Megatron data, which only a loader reads. Give text or a store."
+                )
+        self._stamps = self._read_stamps()
+        self.tokenizer = self._load_tokenizer()
+        self.special_text = self._choose_special_text()
+
+    def _check_apart(self, listing: Listing) -> None:
+        out = os.path.join(os.path.realpath(self.settings.out), "")
+        for folder in {os.path.dirname(file.path) for file in listing.files if not file.is_remote}:
+            if os.path.join(os.path.realpath(folder), "").startswith(out):
+                raise RecipeError(f"{listing.label} has files inside --out. Give another output folder.")
+
+    def _load_tokenizer(self) -> Tokenizer:
+        options = self.settings.tokenizer_options or {}
+        if self.settings.tokenizer is not None:
+            tokenizer = Tokenizer.load(self.settings.tokenizer, **options)
+        elif self.stores:
+            tokenizer = next(iter(self.stores.values())).load_tokenizer(**options)
+        else:
+            raise RecipeError("--tokenizer is required, unless an input is a store")
+        for number, store in self.stores.items():
+            if store.tokenizer_fingerprint != tokenizer._fingerprint:
+                raise RecipeError(
+                    f"{self.labels[number]} was made with another tokenizer, or other added tokens. "
+                    "Leave those flags out, or give the text that it was made from."
+                )
+        return tokenizer
+
+    def _choose_special_text(self) -> str:
+        given = (self.settings.tokenizer_options or {}).get("special_text")
+        chosen = given or next((store.special_text for store in self.stores.values()), None) or "plain"
+        for number, store in self.stores.items():
+            if store.special_text != chosen:
+                raise RecipeError(
+                    f"{self.labels[number]} was made with --special-text {store.special_text}, not {chosen}. "
+                    "Give the text that it was made from."
+                )
+        return chosen
+
+    @property
+    def identity(self) -> list[str]:
+        """Tells another command's inputs from these, but stays when files are mended, added or moved."""
+        return [os.path.basename(label.rstrip("/")) for label in self.labels]
+
+    def _read_stamps(self) -> dict[int, list[tuple[Any, ...]]]:
+        """For each file, what changes with its content."""
+        stamps: dict[int, list[tuple[Any, ...]]] = {}
+        for number, listing in self.listings.items():
+            stamps[number] = []
+            for file in listing.files:
+                if file.is_remote:
+                    version: tuple[Any, ...] = (file.size, file.label, listing.revision)
+                else:
+                    status = os.stat(file.path)
+                    version = (status.st_size, status.st_mtime_ns)
+                stamps[number].append((*version, file.name, file.format))
+        return stamps
+
+    def check_unchanged(self) -> None:
+        for number, stamps in self._read_stamps().items():
+            for file, before, now in zip(
+                self.listings[number].files, self._stamps[number], stamps, strict=True
+            ):
+                if before != now or now[0] != file.size:
+                    raise DataError(f"{file.label} changed during the job. Run the same command again.")
+
+    def cut_into_groups(self, work: str, identity: dict[str, Any]) -> list[Group]:
+        """`identity` is whatever else decides the shards."""
+        groups: list[Group] = []
+        first_origin = 0
+        shared = digest(identity)
+        total = sum(listing.stored_bytes for listing in self.listings.values())
+        # A power of two, so that mending a file seldom moves the cuts.
+        least = max(MIN_GROUP_BYTES, 1 << (total // _USUAL_MOST_GROUPS).bit_length())
+        for number in range(len(self.labels)):
+            if number in self.stores:
+                first_origin += len(self.stores[number].manifest.origins)
+                continue
+            listing = self.listings[number]
+            for first, end, weight in _cut(listing, least):
+                splits = [(self._stamps[number][s.file], s.begin, s.end) for s in listing.splits[first:end]]
+                folder = os.path.join(
+                    work, "input-" + digest([shared, len(groups), first_origin, first, splits])
+                )
+                groups.append(Group(len(groups), number, first, end, first_origin, weight, folder))
+            first_origin += len(listing.splits)
+        return groups
+
+
+def _cut(listing: Listing, least: int) -> Iterator[tuple[int, int, int]]:
+    first = weight = 0
+    for end, split in enumerate(listing.splits, 1):
+        weight += split.stored_bytes
+        if weight >= least or end == len(listing.splits):
+            yield first, end, weight
+            first, weight = end, 0

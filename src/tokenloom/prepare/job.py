@@ -1,0 +1,269 @@
+"""Runs a job from its settings to a published output."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from .. import __version__
+from .._log import warn
+from .._threads import usable_cores
+from ..errors import DataError
+from ..store.manifest import (
+    MANIFEST_NAME,
+    TOKENIZER_FOLDER,
+    Manifest,
+    TokenizerEntry,
+    list_tokenizer_files,
+)
+from . import formats, tokenizing
+from .files import digest, encode_json, read_receipt, sync, write_file
+from .folder import EXPORT_NAME, OutputFolder
+from .inputs import Inputs
+from .mixing import count_draws
+from .rewriting import PlacedShard, Rewriting, open_reader
+from .settings import Done, Progress, Report, Runner, Settings, Step, Task
+from .tokenized import Tokenized, collect
+
+_Weighted = TypeVar("_Weighted", tokenizing.Group, formats.Piece)
+
+
+class _LocalRunner:
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
+
+    def run(self, step: Step[Task], tasks: Sequence[Task], report: Report) -> None:
+        step.run(tasks, self._threads, report)
+
+    def close(self) -> None:
+        pass
+
+
+def prepare(settings: Settings, progress: Progress = lambda *_: None) -> dict[str, Any]:
+    """Returns the summary that `--json` prints."""
+    folder = OutputFolder(settings.out)
+    job = _Job(Inputs(settings), folder, progress)
+    with folder:
+        summary = folder.recover(job.key)
+        if summary is None:
+            folder.begin(job.identity, settings.overwrite)
+            with contextlib.closing(job):
+                files, summary = job.run()
+            folder.publish(job.key, files, summary)
+    return summary
+
+
+class _Job:
+    def __init__(self, inputs: Inputs, folder: OutputFolder, progress: Progress) -> None:
+        self._inputs, self._folder, self._progress = inputs, folder, progress
+        self._settings = settings = inputs.settings
+        tokenizer = inputs.tokenizer
+        self._runner: Runner | None = None
+        self._framing = formats.choose_framing(settings.format, tokenizer, settings.tokenizer_options or {})
+        self._tokenizer_entry = TokenizerEntry(
+            tokenizer._fingerprint,
+            tokenizer.vocab_size,
+            tokenizer.bos_id,
+            tokenizer.eos_id,
+            tokenizer.pad_id,
+            inputs.special_text,
+        )
+        self._tokenizing = tokenizing.Tokenizing(
+            listings=inputs.listings,
+            tokenizer=tokenizer,
+            field=["text", "content"] if settings.field is None else [settings.field],
+            special_text=inputs.special_text,
+            id_bytes=formats.id_bytes_for(tokenizer.vocab_size),
+            on_error=settings.on_error,
+            max_record_bytes=settings.max_record_bytes,
+            shard_bytes=tokenizing.SHARD_BYTES,
+        )
+        # What every shard depends on, named as a refusal will name it.
+        self.identity = {
+            "tokenloom's version": __version__,
+            "the inputs": inputs.identity,
+            "--tokenizer": tokenizer._fingerprint,
+            "--field": settings.field,
+            "--special-text": inputs.special_text,
+        }
+        self._groups = inputs.cut_into_groups(folder.work, self.identity)
+        weighted = settings.weights is not None
+        self._order = {
+            "shuffle": settings.shuffle,
+            "seed": settings.seed if settings.shuffle or weighted else None,
+            "weights": settings.weights,
+            "mix_by": settings.mix_by if weighted else None,
+            "stop": settings.stop if weighted else None,
+        }
+        sources = [
+            [os.path.basename(g.folder) for g in self._groups],
+            [s.fingerprint for s in inputs.stores.values()],
+        ]
+        rule = [settings.on_error, settings.max_record_bytes]
+        self.key = digest([sources, rule, self._tokenizer_entry, self._order, settings.format, self._framing])
+
+    def close(self) -> None:
+        if self._runner is not None:
+            self._runner.close()
+
+    def run(self) -> tuple[dict[str, str], dict[str, Any]]:
+        """Returns the output's files, by name, and the summary."""
+        settings = self._settings
+        tokenized, reused = self._tokenize()
+        stored = draws = [pool.documents for pool in tokenized.pools]
+        if settings.format == "store" and not (settings.shuffle or settings.weights or self._inputs.stores):
+            shards = tokenized.shards
+            files = {shard.entry.name: os.path.join(shard.folder, shard.entry.name) for shard in shards}
+            content = ""
+        else:
+            reader = open_reader(tokenized.shards, self._tokenizing.id_bytes)
+            draws = count_draws(tokenized.pools, settings, reader, self._framing.tokens)
+            shards, files, content = self._rewrite(tokenized, draws)
+        self._inputs.check_unchanged()
+
+        mixing = {
+            "repeated": sum(max(0, drawn - size) for drawn, size in zip(draws, stored, strict=True)),
+            "unused": sum(max(0, size - drawn) for drawn, size in zip(draws, stored, strict=True)),
+        }
+        documents = sum(shard.entry.documents for shard in shards)
+        tokens = sum(shard.entry.tokens for shard in shards)
+        unsigned = self._framing.id_bytes == 2 or settings.format not in ("hf", "megatron")
+        totals = {
+            "format": settings.format,
+            "dtype": f"{'u' if unsigned else ''}int{8 * self._framing.id_bytes}",
+            "documents": documents,
+            "tokens": tokens,
+            "written_tokens": tokens + documents * self._framing.tokens,
+            "bytes": sum(shard.entry.text_bytes for shard in shards),
+            **tokenized.counts,
+            **mixing,
+            "inputs": [
+                {"documents": size, "written": drawn} for size, drawn in zip(stored, draws, strict=True)
+            ],
+        }
+        if settings.format == "store":
+            self._describe_store(files, tokenized, shards, mixing)
+        else:
+            self._describe_export(files, totals, content)
+        return files, {**totals, "reused_shards": reused}
+
+    def _run_step(
+        self, name: str, step: Step[_Weighted], tasks: list[_Weighted], pending: list[_Weighted]
+    ) -> None:
+        if not pending:
+            return
+        settings = self._settings
+        if self._runner is None and settings.ray is not None:
+            from .cluster import RayRunner
+
+            self._runner = RayRunner(settings.ray, settings.threads, self._folder.work)
+        self._runner = self._runner or _LocalRunner(settings.threads or usable_cores())
+        total = sum(task.weight for task in tasks)
+        earlier = total - sum(task.weight for task in pending)
+
+        def report(done: Done) -> None:
+            self._progress(
+                name, min(1.0, (earlier + done.weight) / max(1, total)), done.documents, done.tokens
+            )
+
+        self._runner.run(step, pending, report)
+
+    def _tokenize(self) -> tuple[Tokenized, int]:
+        step, groups = self._tokenizing, self._groups
+        self._folder.keep_only("input-", {os.path.basename(group.folder) for group in groups})
+        earlier = [step.finished(group) for group in groups]
+        pending = [
+            group for group, done in zip(groups, earlier, strict=True) if not tokenizing.is_complete(done)
+        ]
+        self._run_step("tokenizing", step, groups, pending)
+
+        tokenized = collect(self._inputs, step, groups)
+        if not tokenized.shards:
+            skipped = tokenized.counts["skipped"]
+            cause = f"all {skipped:,} records are bad" if skipped else "there is no record"
+            raise DataError(f"{', '.join(self._inputs.labels)}: nothing to write: {cause}")
+        if spelled := tokenized.counts["special_text"]:
+            warn(
+                f"{spelled:,} documents spell a special token, which was kept as plain text. "
+                "--special-text match would turn such spellings into the tokens."
+            )
+        return tokenized, sum(len(receipt["files"]) for receipts in earlier for receipt in receipts)
+
+    def _rewrite(
+        self, tokenized: Tokenized, draws: list[int]
+    ) -> tuple[list[PlacedShard], dict[str, str], str]:
+        """Returns each piece's totals in the form of a shard, the files, and a digest of their content."""
+        settings, framing, pools = self._settings, self._framing, tokenized.pools
+        sources = [(pool.first, pool.documents, drawn) for pool, drawn in zip(pools, draws, strict=True)]
+        if settings.weights is None:
+            sources = [(0, sum(draws), sum(draws))]
+        step = Rewriting(
+            tokenized.shards,
+            self._tokenizing.id_bytes,
+            sources,
+            settings.shuffle,
+            self._order["seed"] or 0,
+            settings.format,
+            framing,
+        )
+        content = digest([[(shard.entry.checksum, shard.first_origin) for shard in step.shards], step[1:]])
+        name = f"output-{content}"
+        self._folder.keep_only("output-", {name})
+        home = os.path.join(self._folder.work, name)
+        os.makedirs(home, exist_ok=True)
+
+        tokens = sum(
+            pool.tokens * drawn // pool.documents for pool, drawn in zip(pools, draws, strict=True) if drawn
+        )
+        pieces = formats.cut_into_pieces(settings.format, home, sum(draws), tokens * framing.id_bytes)
+        self._run_step(
+            "writing", step, pieces, [piece for piece in pieces if read_receipt(piece.path) is None]
+        )
+        shards, files = [], {}
+        for piece in pieces:
+            receipt = read_receipt(piece.path)
+            if receipt is None:
+                raise DataError(f"{piece.path} went missing during the job. Run the same command again.")
+            shards.append(PlacedShard.from_receipt(piece.path, receipt))
+            files.update({name: os.path.join(home, name) for name in receipt["files"]})
+        return shards, files, content
+
+    def _add_file(self, files: dict[str, str], name: str, data: bytes) -> None:
+        files[name] = os.path.join(self._folder.work, f"new-{name}")
+        write_file(files[name], data)
+
+    def _describe_store(
+        self, files: dict[str, str], tokenized: Tokenized, shards: list[PlacedShard], mixing: dict[str, int]
+    ) -> None:
+        home = os.path.join(self._folder.work, TOKENIZER_FOLDER)
+        shutil.rmtree(home, ignore_errors=True)
+        os.mkdir(home)
+        self._inputs.tokenizer._save(home)
+        counts = {**tokenized.counts, **mixing}
+        for store in self._inputs.stores.values():
+            counts = {name: count + store.manifest.counts.get(name, 0) for name, count in counts.items()}
+        manifest = Manifest(
+            id_bytes=self._framing.id_bytes,
+            tokenizer=self._tokenizer_entry,
+            settings={"field": self._settings.field, **self._order},
+            counts=counts,
+            tokenizer_files=list_tokenizer_files(self._folder.work),
+            files=tokenized.files,
+            origins=tokenized.origins,
+            shards=[shard.entry for shard in shards],
+        )
+        for file in manifest.tokenizer_files:
+            name = f"{TOKENIZER_FOLDER}/{file.name}"
+            files[name] = os.path.join(self._folder.work, name)
+            sync(files[name])
+        self._add_file(files, MANIFEST_NAME, manifest.encode())
+
+    def _describe_export(self, files: dict[str, str], totals: dict[str, Any], content: str) -> None:
+        if self._settings.format == "hf":
+            for name, value in formats.describe_hf(list(files), content).items():
+                self._add_file(files, name, encode_json(value))
+        record = {**totals, "tokenizer": self._tokenizer_entry._asdict(), "files": list(files)}
+        self._add_file(files, EXPORT_NAME, encode_json(record))

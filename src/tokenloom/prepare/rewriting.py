@@ -1,0 +1,73 @@
+"""The second step: shards to the output's order and format."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from .. import _core
+from ..store.manifest import ShardEntry
+from .files import read_receipt, write_receipt
+from .formats import WRITERS, Framing, Piece
+from .settings import Done, Report
+
+
+class PlacedShard(NamedTuple):
+    folder: str
+    entry: ShardEntry
+    first_origin: int = 0
+
+    @classmethod
+    def from_receipt(cls, path: str, receipt: dict[str, Any]) -> PlacedShard:
+        folder, name = os.path.split(path)
+        return cls(folder, ShardEntry(name, *(receipt[key] for key in ShardEntry._fields[1:])))
+
+
+def open_reader(shards: list[PlacedShard], id_bytes: int) -> _core.BatchReader:
+    return _core.BatchReader(id_bytes, [s.entry.open(s.folder, id_bytes, s.first_origin) for s in shards])
+
+
+class Rewriting(NamedTuple):
+    shards: list[PlacedShard]
+    id_bytes: int
+    draws: list[
+        tuple[int, int, int]
+    ]  # Each source's first document, its size, and how many are drawn from it.
+    shuffle: bool
+    seed: int
+    format: str
+    framing: Framing
+
+    def run(self, tasks: Sequence[Piece], threads: int, report: Report) -> Done:
+        reader = open_reader(self.shards, self.id_bytes)
+        order = _core.DocumentOrder(self.draws, self.shuffle, self.seed)
+        documents = tokens = text_bytes = 0
+
+        def batches(piece: Piece) -> Iterator[_core.DocumentBatch]:
+            nonlocal documents, tokens, text_bytes
+            stream = _core.BatchStream(reader, order, piece.begin, piece.end, *self.framing, threads)
+            with contextlib.closing(stream):
+                while not stream.done:
+                    if (batch := stream.take()) is not None:
+                        documents += len(batch)
+                        tokens += batch.tokens - self.framing.tokens * len(batch)
+                        text_bytes += batch.text_bytes
+                        yield batch
+                    report(Done(documents, documents, tokens))
+
+        for piece in tasks:
+            if read_receipt(piece.path) is not None:
+                continue
+            tokens_before, text_bytes_before = tokens, text_bytes
+            written = WRITERS[self.format](piece, batches(piece), self.framing.id_bytes)
+            receipt = {
+                "files": {os.path.basename(path): os.path.getsize(path) for path in written.paths},
+                "documents": piece.end - piece.begin,
+                "tokens": tokens - tokens_before,
+                "text_bytes": text_bytes - text_bytes_before,
+                "checksum": f"{written.checksum:016x}",
+            }
+            write_receipt(piece.path, receipt)
+        return Done(documents, documents, tokens)

@@ -1,0 +1,61 @@
+"""What a job is asked to do, and how it reports."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+
+class Input(NamedTuple):
+    path: str | list[str]
+    format: str | None = None
+    config: str | None = None
+    split: str | None = None
+    data_dir: str | None = None
+    revision: str | None = None
+
+
+class Settings(NamedTuple):
+    inputs: list[Input]
+    out: str
+    tokenizer: str | None = None
+    tokenizer_options: dict[str, Any] | None = None  # The other keys of a tokenizer mapping.
+    format: str = "store"
+    field: str | None = None
+    max_record_bytes: int = 256 << 20
+    on_error: str = "fail"
+    shuffle: bool = False
+    seed: int = 0
+    weights: list[float] | None = None
+    mix_by: str = "tokens"
+    stop: str = "all_exhausted"
+    overwrite: bool = False
+    threads: int | None = None
+    ray: str | None = None  # An address, or "" for a cluster of our own.
+
+
+class Done(NamedTuple):
+    """Work done so far. `weight` is in the unit of the tasks' weights."""
+
+    weight: int
+    documents: int
+    tokens: int
+
+
+Report = Callable[[Done], None]
+# Hears the step's name, the share of it that is done, and the documents and tokens handled in this run.
+Progress = Callable[[str, float, int, int], None]
+
+Task = TypeVar("Task")
+_AnyTask = TypeVar("_AnyTask", contravariant=True)
+
+
+class Step(Protocol[_AnyTask]):
+    """Picklable. Running a task again, anywhere, keeps what it has finished and gives the same files."""
+
+    def run(self, tasks: Sequence[_AnyTask], threads: int, report: Report) -> Done: ...
+
+
+class Runner(Protocol):
+    def run(self, step: Step[Task], tasks: Sequence[Task], report: Report) -> None: ...
+    def close(self) -> None: ...

@@ -1,0 +1,144 @@
+"""The first step: records to shards, in input order."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from .. import _core
+from .files import read_receipt, remove, write_receipt
+from .settings import Done, Report
+
+if TYPE_CHECKING:
+    from ..sources import Listing
+    from ..sources.server import OpenSource
+    from ..tokenizer import Tokenizer
+
+SHARD_BYTES = 256 << 20
+COUNTS = ("skipped", "empty", "special_text", "lone_surrogates")
+
+
+class Group(NamedTuple):
+    """Consecutive splits of one input: the work of one task."""
+
+    number: int
+    input: int
+    first_split: int
+    end_split: int
+    first_origin: int  # That of the input's split 0.
+    weight: int  # Bytes on disk.
+    folder: str  # Named for all that decides its shards, so that no other job's can be mistaken for them.
+
+    @property
+    def prefix(self) -> str:
+        return os.path.join(self.folder, f"shard-{self.number:06d}")
+
+    def path(self, part: int) -> str:
+        return f"{self.prefix}-{part:04d}.tokens"
+
+
+class Tokenizing(NamedTuple):
+    listings: dict[int, Listing]
+    tokenizer: Tokenizer
+    field: list[str]
+    special_text: str
+    id_bytes: int
+    on_error: str
+    max_record_bytes: int
+    shard_bytes: int
+
+    def finished(self, group: Group) -> list[dict[str, Any]]:
+        """The receipts of the group's shards, up to the first that is still to do."""
+        receipts: list[dict[str, Any]] = []
+        while not is_complete(receipts):
+            receipt = read_receipt(group.path(len(receipts)))
+            # The rule for bad records matters only where there were some, so changing it keeps the other shards.
+            if receipt is None or (receipt["skipped"] and receipt["skip_rule"] != self._skip_rule):
+                break
+            if receipts and receipt["start"] != receipts[-1]["next"]:
+                break
+            receipts.append(receipt)
+        return receipts
+
+    @property
+    def _skip_rule(self) -> list[Any]:
+        return [self.on_error, self.max_record_bytes]
+
+    def open_input(self, number: int, threads: int) -> OpenSource:
+        return self.listings[number].open(
+            [self.field], threads=threads, max_record_bytes=self.max_record_bytes
+        )
+
+    def run(self, tasks: Sequence[Group], threads: int, report: Report) -> Done:
+        pending = [(group, r) for group in tasks if not is_complete(r := self.finished(group))]
+        groups = [group for group, _ in pending]
+        starts = [
+            receipts[-1]["next"] if receipts else [group.first_split, 0, 0] for group, receipts in pending
+        ]
+        with contextlib.ExitStack() as joined, contextlib.ExitStack() as served:
+            inputs = {
+                number: served.enter_context(contextlib.closing(self.open_input(number, threads)))
+                for number in {group.input for group in groups}
+            }
+            tokenizer = served.enter_context(contextlib.closing(self.tokenizer._open(threads)))
+            shard_tasks = []
+            for (group, receipts), start in zip(pending, starts, strict=True):
+                os.makedirs(group.folder, exist_ok=True)
+                shard_tasks.append(
+                    _core.ShardTask(
+                        input=inputs[group.input].core,
+                        start=tuple(start),
+                        end_split=group.end_split,
+                        first_origin=group.first_origin,
+                        path_prefix=os.fsencode(group.prefix),
+                        first_part=len(receipts),
+                    )
+                )
+            job = _core.TokenizeJob(
+                tasks=shard_tasks,
+                tokenizer=tokenizer.core,
+                field=self.field,
+                match_special_text=self.special_text == "match",
+                id_bytes=self.id_bytes,
+                skip_bad_records=self.on_error == "skip",
+                shard_bytes=self.shard_bytes,
+                threads=threads,
+            )
+            # The job's threads may be waiting for the inputs or the tokenizer, which must close before the join.
+            joined.callback(job.close)
+            served.callback(job.cancel)
+            while not job.done:
+                if (shard := job.take()) is not None:
+                    self._publish(groups[shard.task], shard, starts[shard.task])
+                    starts[shard.task] = list(shard.next)
+                report(Done(*job.progress))
+            return Done(*job.progress)
+
+    def _publish(self, group: Group, shard: _core.WrittenShard, start: list[int]) -> None:
+        path, footer = group.path(shard.part), shard.footer
+        receipt = {
+            "files": {os.path.basename(path): footer.file_size} if footer.documents else {},
+            "documents": footer.documents,
+            "tokens": footer.tokens,
+            "text_bytes": shard.text_bytes,
+            "checksum": f"{footer.checksum:016x}",
+            "start": start,
+            "next": None if shard.last else shard.next,
+            "split_lines": list(shard.split_lines.items()),
+            "skip_rule": self._skip_rule,
+            "first_skipped": [
+                (split, line, cause.decode(errors="backslashreplace"))
+                for split, line, cause in shard.first_skipped
+            ],
+            **{name: getattr(shard, name) for name in COUNTS},
+        }
+        # The receipt goes first, so a shard that has its name is never made again.
+        remove(path)
+        write_receipt(path, receipt)
+        shard.publish()
+
+
+def is_complete(receipts: list[dict[str, Any]]) -> bool:
+    return bool(receipts) and receipts[-1]["next"] is None
