@@ -11,6 +11,9 @@ import pytest
 from support.data import write_jsonl
 from support.stores import SAMPLE, command, refusal, shard_stamps, tokenize, tokenize_args, tree, write_corpus
 
+from tokenloom.prepare import inputs, tokenizing
+from tokenloom.prepare.cluster import write_quiet_home
+
 # Two nodes on loopback. A line on standard input kills the second, and the end of input stops the cluster.
 CLUSTER = """
 import sys
@@ -48,6 +51,7 @@ def ray_environment(tmp_path):
     path = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
     yield {
         **os.environ,
+        **write_quiet_home(short),
         "PYTHONPATH": path,
         "RAY_TMPDIR": short,
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Every part of Ray then listens on loopback.
@@ -71,8 +75,6 @@ def started(args, environment):
 
 
 def test_two_nodes_of_which_one_is_killed_give_the_local_bytes(tmp_path, ray_environment, monkeypatch):
-    from tokenloom.prepare import inputs, tokenizing
-
     monkeypatch.setattr(tokenizing, "SHARD_BYTES", 60_000)
     monkeypatch.setattr(inputs, "MIN_GROUP_BYTES", 1)
     write_corpus(tmp_path / "in", files=6, documents=2000)

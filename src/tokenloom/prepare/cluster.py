@@ -7,7 +7,9 @@ import functools
 import logging
 import os
 import pickle
+import site
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from ..errors import RecipeError, TokenloomError
@@ -16,6 +18,7 @@ from .settings import Done, Report, Step, Task
 _RETRIES = 10
 _MAX_SUBMITTED = 4096
 _WAIT_SECONDS = 0.05
+_OBJECT_STORE_BYTES = 256 << 20  # It holds only the settings.
 
 
 @functools.lru_cache(maxsize=1)
@@ -25,7 +28,7 @@ def _unpickle(pickled_step: bytes) -> Step[Any]:
     return step
 
 
-def _run_task(pickled_step: bytes, task: Any, threads: int, folder: str, cwd: str) -> Done | Exception:
+def _run_task(pickled_step: bytes, task: Any, threads: int, folder: str, environment: dict[str, str]) -> Done | Exception:
     # Errors are returned, so that they reach the user as they are and Ray retries only lost workers.
     try:
         if not os.path.isdir(folder):
@@ -33,36 +36,46 @@ def _run_task(pickled_step: bytes, task: Any, threads: int, folder: str, cwd: st
                 f"the node {os.uname().nodename} cannot see {folder}. With --ray, the inputs and --out must lie "
                 "at the same paths on every node."
             )
-        if os.path.isdir(cwd):
-            os.chdir(cwd)
+        os.environ.update(environment)
         return _unpickle(pickled_step).run([task], threads, lambda done: None)
     except (TokenloomError, OSError) as error:
         return error
 
 
+def write_quiet_home(folder: str) -> dict[str, str]:
+    """Returns the environment for starting a head node that contacts nobody.
+
+    Even with its usage statistics off, a head asks the clouds' metadata services where it is, unless it finds a
+    cluster configuration in the home folder.
+    """
+    Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
+    return {"HOME": folder, "PYTHONUSERBASE": site.getuserbase()}
+
+
 class RayRunner:
     def __init__(self, address: str, threads: int | None, folder: str) -> None:
-        # Ray would otherwise report to its makers.
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        if not address:
+            # Keeps a cluster of our own on loopback. Ray reads it on import.
+            os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
         try:
             import ray
         except ImportError:
             raise RecipeError("--ray needs Ray. Install it with: pip install 'tokenloom[ray]'") from None
         self._ray, self._threads, self._folder = ray, threads, folder
-        quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
+        # Our own workers start with another home, but need the user's for credentials.
+        self._environment = {} if address else {"HOME": os.path.expanduser("~")}
+        init = functools.partial(ray.init, logging_level=logging.ERROR, log_to_driver=False)
         try:
             if address:
-                ray.init(address=address, **quiet)
+                init(address=address)
             else:
-                ray.init(
-                    address="local",
-                    include_dashboard=False,
-                    _node_ip_address="127.0.0.1",
-                    object_store_memory=100 << 20,
-                    **quiet,
-                )
+                os.environ.update(write_quiet_home(folder))
+                init(address="local", include_dashboard=False, object_store_memory=_OBJECT_STORE_BYTES)
         except (ConnectionError, ValueError, RuntimeError) as error:
             raise RecipeError(f"cannot reach a Ray cluster at {address or 'this machine'}: {error}") from None
+        finally:
+            os.environ.update(self._environment)
 
     def _threads_per_task(self, tasks: int) -> int:
         cpus = [int(node["Resources"].get("CPU", 0)) for node in self._ray.nodes() if node["Alive"]]
@@ -87,7 +100,7 @@ class RayRunner:
         while waiting or running:
             while waiting and len(running) < _MAX_SUBMITTED:
                 running.append(
-                    remote.remote(shared_step, waiting.popleft(), threads, self._folder, os.getcwd())
+                    remote.remote(shared_step, waiting.popleft(), threads, self._folder, self._environment)
                 )
             finished, running = ray.wait(running, num_returns=len(running), timeout=_WAIT_SECONDS)
             for reference in finished:
