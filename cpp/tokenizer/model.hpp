@@ -24,4 +24,10 @@ class Model {
   virtual std::unique_ptr<ModelEncoder> make_encoder() const = 0;
 };
 
+// A model, and the same without its pieces that are special tokens. The second is null if it can yield none.
+struct ModelPair {
+  std::unique_ptr<const Model> model;
+  std::unique_ptr<const Model> plain_model;
+};
+
 }  // namespace tokenloom

@@ -1,0 +1,91 @@
+#include "tokenizer/byte_trie.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <span>
+
+#include "base/error.hpp"
+
+namespace tokenloom {
+namespace {
+
+constexpr uint32_t kBlock = 256;  // A node's children share a block, since they differ in the low byte only.
+
+// Finds bases. Only the newest blocks are searched, which keeps the build linear and relatives close.
+class Slots {
+ public:
+  // Base 0 is for nodes without children, so the first block stays empty.
+  Slots() : taken_(kBlock / 64, ~uint64_t{0}), used_bases_(kBlock) {}
+
+  uint32_t size() const { return static_cast<uint32_t>(used_bases_.size()); }
+
+  uint32_t claim(std::span<const uint8_t> labels) {
+    constexpr size_t kOpenWords = 4 * kBlock / 64;
+    for (size_t word = taken_.size() - std::min(taken_.size(), kOpenWords);; ++word) {
+      if (word == taken_.size()) add_block();
+      for (uint64_t free = ~taken_[word]; free != 0; free &= free - 1) {
+        const auto base = static_cast<uint32_t>(word * 64 + std::countr_zero(free)) ^ labels[0];
+        const auto is_taken = [&](uint8_t label) {
+          return (taken_[(base ^ label) / 64] & bit(base ^ label)) != 0;
+        };
+        if (used_bases_[base] || std::ranges::any_of(labels, is_taken)) continue;
+        used_bases_[base] = true;
+        for (const uint8_t label : labels) taken_[(base ^ label) / 64] |= bit(base ^ label);
+        return base;
+      }
+    }
+  }
+
+ private:
+  static uint64_t bit(uint32_t slot) { return uint64_t{1} << slot % 64; }
+
+  void add_block() {
+    if (size() >= 1 << 24) throw DataError("its tokens are too many or too long to index");
+    taken_.resize(taken_.size() + kBlock / 64);
+    used_bases_.resize(size() + kBlock);
+  }
+
+  std::vector<uint64_t> taken_;
+  std::vector<bool> used_bases_;
+};
+
+}  // namespace
+
+ByteTrie::ByteTrie(std::vector<Entry> entries) : nodes_(kBlock) {
+  std::erase_if(entries, [](const Entry& entry) { return entry.key.empty(); });
+  std::ranges::stable_sort(entries, {}, &Entry::key);
+
+  struct Pending {
+    std::span<const Entry> entries;  // Those that pass through the node.
+    size_t depth;
+    uint32_t slot;
+  };
+  Slots slots;
+  std::vector<Pending> stack = {{entries, 0, 0}};
+  std::vector<uint8_t> labels;
+  while (!stack.empty()) {
+    auto [rest, depth, slot] = stack.back();
+    stack.pop_back();
+    for (; !rest.empty() && rest[0].key.size() == depth; rest = rest.subspan(1)) {
+      nodes_[slot].value = rest[0].value;
+    }
+    if (rest.empty()) continue;
+
+    labels.clear();
+    for (size_t begin = 0, end = 0; begin < rest.size(); begin = end) {
+      const char label = rest[begin].key[depth];
+      while (end < rest.size() && rest[end].key[depth] == label) ++end;
+      labels.push_back(static_cast<uint8_t>(label));
+      stack.push_back({rest.subspan(begin, end - begin), depth + 1, labels.back()});
+    }
+    const uint32_t base = slots.claim(labels);
+    nodes_.resize(slots.size());
+    (depth == 0 ? root_ : nodes_[slot]).base_and_label |= base << 8;
+    for (Pending& child : std::span(stack).last(labels.size())) {
+      nodes_[base ^ child.slot].base_and_label = child.slot;
+      child.slot ^= base;
+    }
+  }
+}
+
+}  // namespace tokenloom

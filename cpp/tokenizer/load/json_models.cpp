@@ -1,0 +1,221 @@
+#include <algorithm>
+#include <set>
+
+#include "tokenizer/load/json_parts.hpp"
+#include "tokenizer/normalize/edits.hpp"
+#include "tokenizer/scan.hpp"
+#include "tokenizer/unigram/unigram.hpp"
+#include "tokenizer/wordpiece/wordpiece.hpp"
+
+namespace tokenloom {
+namespace {
+
+using Scheme = MetaspaceOptions::Scheme;
+
+class Assembler {
+ public:
+  Assembler(const TokenizerJson& file, Pipeline& pipeline)
+      : file_(file),
+        pipeline_(pipeline),
+        vocabulary_(*pipeline.vocabulary),
+        normalizer_(steps_of(file.root["normalizer"])),
+        splits_(steps_of(file.root["pre_tokenizer"])),
+        has_normalized_tokens_(std::ranges::any_of(vocabulary_.added_tokens(), &AddedToken::normalized)) {}
+
+  void assemble() {
+    if (file_.model_type == "Unigram") {
+      assemble_unigram();
+    } else if (file_.model_type == "WordPiece") {
+      assemble_wordpiece();
+    } else if (file_.model_type != "BPE") {
+      throw Unsupported("the model " + file_.model_type);
+    } else if (!splits_.empty() && is_type(*splits_.back(), "ByteLevel")) {
+      const SplitPattern pattern = read_byte_level_splits();
+      assemble_bpe([&](const BpeVocabulary& spec) { return make_byte_level_bpe(spec, pattern); });
+    } else {
+      const SpaceRules spaces = read_spaces();
+      assemble_bpe([&](const BpeVocabulary& spec) { return make_metaspace_bpe(spec, spaces); });
+    }
+    pipeline_.normalizer = read_normalizer(normalizer_);
+  }
+
+ private:
+  [[noreturn]] void reject_splits() const {
+    reject_step(file_.model_type + " model with the pre-tokenizer", file_.root["pre_tokenizer"]);
+  }
+
+  SplitPattern read_byte_level_splits() {
+    const Json& byte_level = *splits_.back();
+    std::vector<std::string_view> regexes;
+    for (const Json* step : Steps(splits_).first(splits_.size() - 1)) {
+      if (is_type(*step, "Digits") && step->at("individual_digits").as_bool()) {
+        regexes.push_back(kDigitsStep);
+        continue;
+      }
+      if (!is_type(*step, "Split") || !step->at("pattern")["Regex"].is_string()) reject_splits();
+      const std::string& behavior = step->at("behavior").as_string();
+      // A known pattern that stands alone matches every character, so removing the rest removes nothing.
+      const bool keeps_matches = behavior == "Removed" && step->at("invert").as_bool() &&
+                                 splits_.size() == 2 && !flag_or(byte_level["use_regex"], true);
+      if (behavior != "Isolated" && !keeps_matches) reject_splits();
+      regexes.push_back(step->at("pattern")["Regex"].as_string());
+    }
+    if (byte_level.at("add_prefix_space").as_bool()) {
+      if (!regexes.empty()) reject_splits();
+      pipeline_.preparation.steps.push_back(make_leading_space());
+    }
+    if (flag_or(byte_level["use_regex"], true)) regexes.push_back(kGpt2Regex);
+    const std::optional<SplitPattern> pattern = recognize_split_pattern(regexes);
+    if (!pattern) reject_splits();
+    return *pattern;
+  }
+
+  // For the models that read a space as U+2581, which is right only where the pipeline replaces them all.
+  SpaceRules read_spaces() {
+    SpaceRules spaces;
+    Steps splits = splits_;
+    const bool joins_words = splits.size() == 2 && is_type(*splits[0], "WhitespaceSplit");
+    if (splits.size() == 1 + size_t{joins_words} && is_type(*splits.back(), "Metaspace")) {
+      const auto [scheme, split] = read_metaspace("pre-tokenizer", *splits.back());
+      spaces.split = split;
+      if (joins_words) {
+        if (scheme != Scheme::kAlways || !split) reject_splits();
+        pipeline_.preparation.steps.push_back(make_join_words());
+      }
+      if (scheme == Scheme::kAlways) spaces.prefix = SpaceRules::Prefix::kUnlessPresent;
+      if (scheme == Scheme::kFirst) {
+        if (!keeps_text_start(normalizer_) || (has_normalized_tokens_ && !normalizer_.empty())) {
+          reject_step("Metaspace scheme 'first' after the normalizer", file_.root["normalizer"]);
+        }
+        pipeline_.first_preparation.steps.push_back(make_leading_space(kMetaspace));
+      }
+      return spaces;
+    }
+
+    if (normalizer_.empty() || !is_literal_replace(*normalizer_.back(), " ", kMetaspace)) reject_splits();
+    for (const Json* step : splits) {
+      // Gemma splits on spaces when none is left.
+      const bool splits_on_spaces =
+          is_type(*step, "Split") && step->at("pattern")["String"].dump() == "\" \"";
+      if (!splits_on_spaces || step->at("invert").as_bool()) reject_splits();
+    }
+    // Unless added tokens are sought in the normalized text, it need not be written out.
+    if (has_normalized_tokens_) return spaces;
+    normalizer_.pop_back();
+    if (!normalizer_.empty() && is_type(*normalizer_.back(), "Prepend") &&
+        normalizer_.back()->at("prepend").as_string() == kMetaspace) {
+      normalizer_.pop_back();
+      spaces.prefix = SpaceRules::Prefix::kAlways;
+    }
+    return spaces;
+  }
+
+  BpeVocabulary read_bpe() const {
+    const Json& model = file_.model;
+    if (!model["dropout"].is_null() && model["dropout"].as_double() != 0) throw Unsupported("BPE dropout");
+    for (const char* affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
+      if (!model[affix].is_null() && !model[affix].as_string().empty()) {
+        throw Unsupported(std::string("BPE with ") + affix);
+      }
+    }
+    BpeVocabulary spec;
+    spec.tokens.reserve(file_.pieces.size());
+    for (const auto& [text, id] : file_.pieces) spec.tokens.push_back({text, id});
+    spec.merges = file_.merges;
+    spec.ignore_merges = flag_or(model["ignore_merges"], false);
+    spec.byte_fallback = flag_or(model["byte_fallback"], false);
+    spec.fuse_unk = flag_or(model["fuse_unk"], false);
+    if (!model["unk_token"].is_null()) spec.unk_token = model["unk_token"].as_string();
+    return spec;
+  }
+
+  // The special tokens that this BPE model can yield. Real vocabularies have none.
+  std::set<std::string, std::less<>> reachable_special_pieces(const BpeVocabulary& spec) const {
+    const std::vector<TokenId> special = special_pieces(vocabulary_);
+    std::set<std::string, std::less<>> reachable;
+    std::array<bool, 256> is_first{};
+    std::unique_ptr<ModelEncoder> encoder;
+    for (const TokenId id : special) {
+      const std::string_view text = *vocabulary_.spelling(id);
+      is_first[static_cast<uint8_t>(text[0])] = true;
+      if (!spec.ignore_merges || text == spec.unk_token) continue;
+      if (!encoder) encoder = pipeline_.model->make_encoder();
+      Buffer<TokenId> ids;
+      encoder->encode(text, ids);
+      if (std::ranges::count(ids, id) != 0) reachable.emplace(text);
+    }
+    for (const auto& [left, right] : spec.merges) {
+      if (left.empty() || !is_first[static_cast<uint8_t>(left[0])]) continue;
+      const std::string text = std::string(left).append(right);
+      const std::optional<TokenId> id = vocabulary_.find_piece(text);
+      if (id && std::ranges::binary_search(special, *id)) reachable.insert(text);
+    }
+    return reachable;
+  }
+
+  template <typename Make>
+  void assemble_bpe(const Make& make) {
+    const auto make_or_reject = [&](const BpeVocabulary& spec) {
+      std::unique_ptr<Model> model = make(spec);
+      if (!model) throw Unsupported("a BPE vocabulary of this form");
+      return model;
+    };
+    BpeVocabulary spec = read_bpe();
+    pipeline_.model = make_or_reject(spec);
+    const auto hidden = reachable_special_pieces(spec);
+    if (hidden.empty()) return;
+    std::erase_if(spec.tokens, [&](const auto& token) {
+      return hidden.contains(token.text) && token.text != spec.unk_token;
+    });
+    std::erase_if(spec.merges, [&](const auto& merge) {
+      return hidden.contains(merge.left) || hidden.contains(merge.right) ||
+             hidden.contains(std::string(merge.left).append(merge.right));
+    });
+    pipeline_.plain_model = make_or_reject(spec);
+  }
+
+  void assemble_unigram() {
+    UnigramSpec spec;
+    spec.spaces = read_spaces();
+    if (file_.model["unk_id"].is_null()) throw Unsupported("a Unigram model without unk_id");
+    spec.unknown_id = as_token_id(file_.model["unk_id"]);
+    if (spec.unknown_id >= file_.pieces.size()) throw DataError("its model's unk_id is not in 'vocab'");
+    spec.byte_fallback = flag_or(file_.model["byte_fallback"], false);
+    for (const auto& [text, id] : file_.pieces) spec.pieces.push_back({text, id, file_.scores[id]});
+    spec.unknown_score = std::ranges::min(file_.scores) - 10;
+    set_models(make_unigram(spec, vocabulary_, special_pieces(vocabulary_)));
+    if (!pipeline_.model) throw Unsupported("a Unigram model with scores this large");
+    pipeline_.preparation.steps.push_back(make_replace(std::string(kMetaspace), " "));
+  }
+
+  void assemble_wordpiece() {
+    if (splits_.size() != 1 || !is_type(*splits_[0], "BertPreTokenizer")) reject_splits();
+    const std::string& unknown = file_.model.at("unk_token").as_string();
+    const std::optional<TokenId> unknown_id = vocabulary_.find_piece(unknown);
+    if (!unknown_id) throw DataError("its model's unk_token '" + unknown + "' is not in 'vocab'");
+    const WordPieceSpec spec{file_.pieces, *unknown_id,
+                             file_.model.at("continuing_subword_prefix").as_string(),
+                             file_.model.at("max_input_chars_per_word").as_count()};
+    set_models(make_wordpiece(spec, special_pieces(vocabulary_)));
+  }
+
+  void set_models(ModelPair models) {
+    pipeline_.model = std::move(models.model);
+    pipeline_.plain_model = std::move(models.plain_model);
+  }
+
+  const TokenizerJson& file_;
+  Pipeline& pipeline_;
+  const Vocabulary& vocabulary_;
+  std::vector<const Json*> normalizer_;
+  const std::vector<const Json*> splits_;
+  const bool has_normalized_tokens_;
+};
+
+}  // namespace
+
+void read_encoding_parts(const TokenizerJson& file, Pipeline& pipeline) {
+  Assembler(file, pipeline).assemble();
+}
+
+}  // namespace tokenloom

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tokenizer/tokenizer.hpp"
+#include "tokenizer/vocabulary.hpp"
+
+namespace tokenloom {
+
+// Special tokens to put after a file's own. One that the vocabulary has already keeps its id.
+struct TokenAdditions {
+  std::vector<std::string> tokens;
+  size_t extra_ids = 0;  // Then <extra_id_k> for each k below this, highest first.
+};
+
+struct LoadedTokenizer {
+  std::shared_ptr<const Vocabulary> vocabulary;
+  // Null if a part of the pipeline is one that the engine cannot match exactly. `unsupported` names it.
+  std::shared_ptr<const Tokenizer> tokenizer;
+  std::string unsupported;
+
+  // What the post-processor puts around a text.
+  std::vector<TokenId> ids_before;
+  std::vector<TokenId> ids_after;
+  // Only a .model names these.
+  std::optional<TokenId> eos_id;
+  std::optional<TokenId> pad_id;
+
+  // The additions, spelled out, without those that changed nothing.
+  std::vector<std::string> additions;
+  // Hashes of what decides a text's ids, with and without the additions. Stores keep them.
+  uint64_t fingerprint = 0;
+  uint64_t base_fingerprint = 0;
+};
+
+// Each takes a file's bytes, which need not outlive the call, and throws DataError if they are damaged.
+LoadedTokenizer load_tokenizer_json(std::string_view bytes, const TokenAdditions& additions = {});
+LoadedTokenizer load_sentencepiece(std::string_view bytes, const TokenAdditions& additions = {});
+
+// Opens a tokenizer.json or a SentencePiece .model. Throws RecipeError if the engine cannot run it alone.
+std::shared_ptr<const Tokenizer> open_tokenizer(const std::string& path,
+                                                const TokenAdditions& additions = {});
+
+// The id of <extra_id_k>, which some SentencePiece vocabularies spell with a U+2581 in front.
+std::optional<TokenId> find_sentinel(const Vocabulary& vocabulary, size_t k);
+
+}  // namespace tokenloom

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "tokenizer/normalize/normalizer.hpp"
+#include "unicode/normalization.hpp"
+#include "unicode/properties.hpp"
+
+// The steps that follow Unicode's tables.
+namespace tokenloom {
+
+NormalizerPtr make_unicode_form(unicode::Form form);
+
+NormalizerPtr make_lowercase();
+
+// Removes the characters with a property that no ASCII character has.
+NormalizerPtr make_removal(unicode::Property property);
+
+// The first half of BertNormalizer. `clean` removes controls and turns white space into spaces, and
+// `pad_ideographs` puts a space on each side of a Chinese character.
+NormalizerPtr make_bert_cleaning(bool clean, bool pad_ideographs);
+
+}  // namespace tokenloom

@@ -1,0 +1,133 @@
+#include "tokenizer/wordpiece/wordpiece.hpp"
+
+#include <algorithm>
+
+#include "tokenizer/byte_trie.hpp"
+#include "tokenizer/word_scanner.hpp"
+#include "unicode/properties.hpp"
+#include "unicode/utf8.hpp"
+
+namespace tokenloom {
+namespace {
+
+using byte_lanes::Lanes;
+
+constexpr uint32_t kEndsWord = unicode::kSpace | unicode::kBertPunctuation;
+
+class WordPiece final : public Model {
+ public:
+  WordPiece(const WordPieceSpec& spec, std::span<const TokenId> hidden)
+      : unknown_id_(spec.unknown_id), max_word_characters_(spec.max_word_characters) {
+    std::vector<ByteTrie::Entry> entries;
+    entries.reserve(spec.pieces.size());
+    for (const auto& [text, id] : spec.pieces) {
+      if (!std::ranges::binary_search(hidden, id)) entries.push_back({text, id});
+    }
+    trie_ = ByteTrie(std::move(entries));
+    continuation_ = trie_.root();
+    const auto step = [this](char byte) { return trie_.step(continuation_, byte); };
+    if (!std::ranges::all_of(spec.continuation_prefix, step)) continuation_ = {};
+  }
+
+  std::unique_ptr<ModelEncoder> make_encoder() const override;
+
+  // The whole algorithm, for any text.
+  void encode(std::string_view text, Buffer<TokenId>& ids) const {
+    const unicode::PropertyTable& table = unicode::PropertyTable::get();
+    size_t begin = 0;
+    size_t characters = 0;
+    for (size_t at = 0; at < text.size();) {
+      const auto [code_point, size] = utf8::decode(&text[at]);
+      if (const unicode::CharInfo info = table[code_point]; info.has(kEndsWord)) {
+        encode_word(text.substr(begin, at - begin), characters, ids);
+        if (!info.has(unicode::kSpace)) encode_word(text.substr(at, size), 1, ids);
+        begin = at + size;
+        characters = 0;
+      } else {
+        ++characters;
+      }
+      at += size;
+    }
+    encode_word(text.substr(begin), characters, ids);
+  }
+
+ private:
+  void encode_word(std::string_view word, size_t characters, Buffer<TokenId>& ids) const {
+    const size_t before = ids.size();
+    for (ByteTrie::Node from = trie_.root(); !word.empty(); from = continuation_) {
+      const auto [size, id] = trie_.longest_prefix(word, from);
+      if (size == 0 || characters > max_word_characters_) {
+        ids.resize(before);
+        ids.push_back(unknown_id_);
+        return;
+      }
+      ids.push_back(id);
+      word.remove_prefix(size);
+    }
+  }
+
+  ByteTrie trie_;
+  ByteTrie::Node continuation_;
+  TokenId unknown_id_;
+  size_t max_word_characters_;
+};
+
+Lanes is_ascii_punctuation(Lanes bytes) {
+  return within(bytes, '!', '~') & ~within(bytes, '0', '9') & ~within(bytes | 0x20, 'a', 'z');
+}
+
+class WordPieceEncoder final : public ModelEncoder, WordEncoder {
+ public:
+  explicit WordPieceEncoder(const WordPiece& model) : model_(model) {}
+
+  // The cache's units are cut at ASCII only, and take the spaces before them along. The model does the rest.
+  void encode(std::string_view text, Buffer<TokenId>& ids) override {
+    const auto starts = [](Lanes bytes, Lanes previous) TOKENLOOM_INLINE {
+      const Lanes is_break = byte_lanes::equal(bytes, ' ') | is_ascii_punctuation(bytes);
+      return (is_break & ~byte_lanes::equal(previous, ' ')) | is_ascii_punctuation(previous);
+    };
+    scanner_.scan(
+        " ", text, starts,
+        [&](const char* base, std::span<const uint16_t> bounds) { cache_.encode(base, bounds, *this, ids); },
+        [&](std::string_view word) { model_.encode(word, ids); });
+  }
+
+ private:
+  void encode_words(std::span<const std::string_view> words, Ragged<TokenId>& ids) override {
+    for (const std::string_view word : words) {
+      model_.encode(word, ids.values);
+      ids.close_row();
+    }
+  }
+
+  const WordPiece& model_;
+  WordScanner scanner_;
+  WordCache cache_;
+};
+
+std::unique_ptr<ModelEncoder> WordPiece::make_encoder() const {
+  return std::make_unique<WordPieceEncoder>(*this);
+}
+
+// The pre-tokenizer cuts a spelling such as [CLS] apart, so the model can never yield it.
+bool is_reachable(std::string_view piece, std::string_view continuation_prefix) {
+  if (piece.starts_with(continuation_prefix)) piece.remove_prefix(continuation_prefix.size());
+  for (size_t at = 0; at < piece.size(); at += utf8::char_size(piece[at])) {
+    if (unicode::PropertyTable::get()[utf8::decode(&piece[at]).code_point].has(kEndsWord)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+ModelPair make_wordpiece(const WordPieceSpec& spec, std::span<const TokenId> special) {
+  ModelPair models{std::make_unique<WordPiece>(spec, std::span<const TokenId>()), nullptr};
+  const bool yields_special = std::ranges::any_of(spec.pieces, [&](const Vocabulary::Piece& piece) {
+    return std::ranges::binary_search(special, piece.id) &&
+           is_reachable(piece.text, spec.continuation_prefix);
+  });
+  if (yields_special) models.plain_model = std::make_unique<WordPiece>(spec, special);
+  return models;
+}
+
+}  // namespace tokenloom

@@ -1,0 +1,171 @@
+"""Finds a tokenizer's files: on disk, on the Hub, or inside a live object."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .._log import printable
+from ..errors import DataError, RecipeError
+
+# In order of preference.
+_VOCABULARIES = ("tokenizer.json", "tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "spm.model")
+_CONFIG = "tokenizer_config.json"
+_TOKEN_MAP = "special_tokens_map.json"
+_TEMPLATE = "chat_template.jinja"
+_SETTINGS = "tokenloom_settings.json"
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
+_CONVERT = (
+    "to make one from other files, use transformers' AutoTokenizer.from_pretrained(...).save_pretrained(...)"
+)
+
+
+class Files(NamedTuple):
+    name: str  # For messages.
+    content: bytes
+    is_json: bool
+    config: dict[str, Any]
+
+
+def find(source: Any, revision: str | None) -> tuple[Files, dict[str, Any]]:
+    """The files, and the settings that `save` left among them."""
+    if not isinstance(source, (str, os.PathLike)):
+        return _from_live_object(source), {}
+    path = Path(os.path.expanduser(source))
+    if os.fspath(source) and os.path.isdir(path):
+        return _read(_vocabulary_in(path)), _read_object(path / _SETTINGS)
+    if os.fspath(source) and os.path.exists(path):
+        return _read(path), {}
+    if not isinstance(source, str) or not _could_be_on_hub(source):
+        raise RecipeError(
+            f"tokenizer: there is no file or folder {os.fspath(source)!r}. Give a tokenizer.json, a "
+            "SentencePiece .model, a folder that holds one, or a Hub name such as 'openai-community/gpt2'"
+        )
+    return _read(_download(source, revision))._replace(name=source), {}
+
+
+def save(files: Files, settings: Mapping[str, Any], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    kept, stale = _VOCABULARIES[:2] if files.is_json else _VOCABULARIES[1::-1]
+    (folder / stale).unlink(missing_ok=True)
+    (folder / kept).write_bytes(files.content)
+    # These hold paths on the machine that wrote the config.
+    config = {k: v for k, v in files.config.items() if not k.endswith(("name_or_path", "_file"))}
+    for name, value in ((_CONFIG, config), (_SETTINGS, settings)):
+        (folder / name).write_bytes(json.dumps(value, indent=1, sort_keys=True).encode() + b"\n")
+
+
+def damaged(files: Files, cause: BaseException) -> DataError:
+    kind = "tokenizer.json" if files.is_json else "SentencePiece .model"
+    return DataError(
+        printable(f"{files.name} is not a sound {kind}: {cause}. Check the path, or fetch it again")
+    )
+
+
+def _could_be_on_hub(name: str) -> bool:
+    is_in_local_folder = "/" in name and os.path.isdir(name.partition("/")[0])
+    return (
+        bool(_HUB_NAME.fullmatch(name)) and not name.endswith((".json", ".model")) and not is_in_local_folder
+    )
+
+
+def _vocabulary_in(folder: Path) -> Path:
+    for name in _VOCABULARIES:
+        if (folder / name).is_file():
+            return folder / name
+    models = sorted(folder.glob("*.model"))
+    if len(models) == 1:
+        return models[0]
+    if models:
+        raise RecipeError(f"tokenizer: {folder} holds several .model files; give the path of one")
+    raise RecipeError(f"tokenizer: {folder} holds no tokenizer.json and no SentencePiece .model; {_CONVERT}")
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise DataError(f"{path}: {error.strerror}") from None
+    if content.startswith(b"version https://git-lfs"):
+        raise DataError(f"{path} is a Git LFS pointer, not the file itself; run `git lfs pull`")
+    return content
+
+
+def _read_text(path: Path) -> str:
+    try:
+        return _read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise DataError(f"{path} is damaged: byte {error.start} is not UTF-8") from None
+
+
+def _read_object(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        return {}
+    try:
+        value = json.loads(_read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise DataError(f"{path} is damaged: {error}") from None
+    if not isinstance(value, dict):
+        raise DataError(f"{path} is damaged: it should hold a JSON object")
+    return value
+
+
+def _read(path: Path) -> Files:
+    content = _read_bytes(path)
+    config = _read_object(path.with_name(_CONFIG))
+    for key, value in _read_object(path.with_name(_TOKEN_MAP)).items():
+        if config.get(key) is None:
+            config[key] = value
+    if path.with_name(_TEMPLATE).is_file():
+        config["chat_template"] = _read_text(path.with_name(_TEMPLATE))
+    is_json = path.suffix.lower() == ".json" or (path.suffix != ".model" and content.startswith(b"{"))
+    return Files(str(path), content, is_json, config)
+
+
+def _download(name: str, revision: str | None) -> Path:
+    """The vocabulary's path in the Hub's cache, with the files that belong beside it."""
+    import huggingface_hub as hub
+
+    try:
+        listed = set(hub.list_repo_files(name, revision=revision))
+        vocabulary = next((file for file in _VOCABULARIES if file in listed), None)
+        if vocabulary is not None:
+            for file in listed.intersection((_CONFIG, _TOKEN_MAP, _TEMPLATE)):
+                hub.hf_hub_download(name, file, revision=revision)
+            # Last, so that a cache which holds it holds the rest too.
+            return Path(hub.hf_hub_download(name, vocabulary, revision=revision))
+    except Exception as error:  # The Hub's client raises its own, its HTTP library's and the system's.
+        for file in _VOCABULARIES:
+            if isinstance(cached := hub.try_to_load_from_cache(name, file, revision=revision), str):
+                return Path(cached)
+        cause = " ".join(str(error).split())[:300]
+        raise RecipeError(
+            f"tokenizer: {name!r} is no file or folder here, and the Hub did not give it "
+            f"({type(error).__name__}: {cause}). Check the name, and log in if the model is gated"
+        ) from None
+    raise RecipeError(f"tokenizer: {name} on the Hub has no tokenizer.json and no .model; {_CONVERT}")
+
+
+def _from_live_object(source: Any) -> Files:
+    name = f"the {type(source).__name__} object"
+    config: dict[str, Any] = {}
+    for key, token in getattr(source, "special_tokens_map", {}).items():
+        config[key] = [str(item) for item in token] if isinstance(token, (list, tuple)) else str(token)
+    if template := getattr(source, "chat_template", None):
+        config["chat_template"] = template
+    backend = getattr(source, "backend_tokenizer", source)
+    if hasattr(backend, "to_str"):
+        try:
+            return Files(name, backend.to_str().encode(), True, config)
+        except Exception as error:  # `tokenizers` raises a bare Exception for a step written in Python.
+            raise RecipeError(f"tokenizer: {name} cannot be serialised: {error}") from None
+    if hasattr(source, "serialized_model_proto"):
+        return Files(name, source.serialized_model_proto(), False, config)
+    raise RecipeError(
+        f"tokenizer: cannot use {name}. Give a path, a Hub name, a mapping with `path`, or an object: "
+        "a tokenizers.Tokenizer, a transformers tokenizer backed by one, or a SentencePieceProcessor"
+    )

@@ -1,0 +1,244 @@
+"""Runs the pipelines that the engine does not implement, with the libraries that define them."""
+
+from __future__ import annotations
+
+import abc
+import functools
+import json
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from .. import _core
+from ..errors import RecipeError
+from ._files import Files, damaged
+
+Ranges = list[tuple[int, int]]
+# Whether the token with this id, found between two positions, is to stay text.
+KeepsText = Callable[[int, int, int], bool]
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def _any_of(spellings: Iterable[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(re.escape, sorted(spellings, key=len, reverse=True))) or "(?!)")
+
+
+class Reference(abc.ABC):
+    """The engine's Tokenizer interface, over a reference library."""
+
+    library: str
+
+    def __init__(self, files: Files, loaded: _core.LoadedTokenizer) -> None:
+        self._files = files
+        self._additions = loaded.additions
+        self._added = {spelling: id for spelling, id, _ in loaded.added_tokens()}
+        self._special = {id: spelling for spelling, id, is_special in loaded.added_tokens() if is_special}
+        self._special_spelling = _any_of(self._special.values())
+
+    def match(self, texts: list[str]) -> list[list[int]]:
+        for text in texts:
+            if not isinstance(text, str):
+                raise TypeError(f"a text must be a str, not {type(text).__name__}")
+        return self._match([_SURROGATE.sub("\ufffd", text) for text in texts])
+
+    def serve(self, channel: _core.TokenizerChannel, call: _core.TokenizerCall) -> None:
+        job, texts, ids = call.job, call.texts, call.ids
+        if job == _core.TokenizerJob.MATCH:
+            channel.answer(call, self._match(texts), [False] * len(texts), "")
+        elif job == _core.TokenizerJob.PLAIN:
+            kept = [self._special_spelling.search(text) is not None for text in texts]
+            channel.answer(call, self._plain(texts), kept, "")
+        elif job == _core.TokenizerJob.TEMPLATED:
+            guarded = {*self._special, *ids}
+            results = [self._templated(*row, guarded) for row in zip(texts, call.verbatim, strict=True)]
+            channel.answer(call, [row for row, _ in results], [kept for _, kept in results], "")
+        else:
+            channel.answer(call, [], [], self.decode(ids, job == _core.TokenizerJob.DECODE_WITHOUT_SPECIAL))
+
+    def _templated(self, text: str, verbatim: Ranges, guarded: set[int]) -> tuple[list[int], bool]:
+        raw = text.encode()
+        words = [[len(raw[:at].decode(errors="ignore")) for at in pair] for pair in verbatim]
+        kept = False
+
+        def keeps_text(id: int, begin: int, end: int) -> bool:
+            nonlocal kept
+            overlaps = id in guarded and any(max(begin, low) < min(end, high) for low, high in words)
+            kept |= overlaps
+            return overlaps
+
+        return self._guarded(text, keeps_text, frozenset(guarded)), kept
+
+    @abc.abstractmethod
+    def decode(self, ids: list[int], skip_special_tokens: bool) -> str: ...
+
+    @abc.abstractmethod
+    def _match(self, texts: list[str]) -> list[list[int]]: ...
+
+    @abc.abstractmethod
+    def _plain(self, texts: list[str]) -> list[list[int]]: ...
+
+    @abc.abstractmethod
+    def _guarded(self, text: str, keeps_text: KeepsText, guarded: frozenset[int]) -> list[int]: ...
+
+
+class _Tokenizers(Reference):
+    library = "tokenizers"
+
+    def __init__(self, files: Files, loaded: _core.LoadedTokenizer) -> None:
+        super().__init__(files, loaded)
+        self._matching = self._build()
+        self._disguises: dict[frozenset[int], Any] = {}
+        for spelling in self._additions:
+            if self._matching.token_to_id(spelling) != self._added[spelling]:
+                raise RecipeError(f"tokenizer: cannot add tokens to {files.name}, whose ids have gaps")
+
+    def _build(self) -> Any:
+        import tokenizers
+
+        try:
+            tokenizer = tokenizers.Tokenizer.from_str(self._files.content.decode("utf-8-sig"))
+        except BaseException as error:  # A Rust panic is no Exception.
+            if isinstance(error, (KeyboardInterrupt, SystemExit)):
+                raise
+            raise damaged(self._files, error) from None
+        tokenizer.no_truncation()
+        tokenizer.no_padding()
+        tokenizer.post_processor = tokenizers.processors.Sequence([])  # It would trim the offsets.
+        known = {token.content: token for token in tokenizer.get_added_tokens_decoder().values()}
+        added = [known.get(text) or tokenizers.AddedToken(text, normalized=False) for text in self._additions]
+        tokenizer.add_special_tokens(added)
+        return tokenizer
+
+    @functools.cached_property
+    def _unmatching(self) -> Any:
+        tokenizer = self._build()
+        tokenizer.encode_special_tokens = True
+        return tokenizer
+
+    def _disguised(self, ids: frozenset[int]) -> Any:
+        """The tokenizer with these tokens under spellings that no text has, and the same ids."""
+        if ids not in self._disguises:
+            names = {text: _disguise(id) for text, id in self._added.items() if id in ids}
+            file = json.loads(self._matching.to_str())
+            for token in file["added_tokens"]:
+                token["content"] = names.get(token["content"], token["content"])
+            _rename_pieces(file["model"], names)
+            self._disguises[ids] = type(self._matching).from_str(json.dumps(file))
+        return self._disguises[ids]
+
+    def decode(self, ids: list[int], skip_special_tokens: bool) -> str:
+        return str(self._matching.decode(ids, skip_special_tokens=skip_special_tokens))
+
+    def _match(self, texts: list[str]) -> list[list[int]]:
+        return [row.ids for row in self._matching.encode_batch_fast(texts, add_special_tokens=False)]
+
+    def _plain(self, texts: list[str]) -> list[list[int]]:
+        rows = [row.ids for row in self._unmatching.encode_batch_fast(texts, add_special_tokens=False)]
+        for index, text in enumerate(texts):
+            # The model itself may hold a special token as a piece.
+            found = self._special.keys() & rows[index]
+            if any(len(self._special[id]) > 1 for id in found):
+                ids = frozenset(id for id, spelling in self._special.items() if len(spelling) > 1)
+                rows[index] = self._disguised(ids).encode_batch_fast([text], add_special_tokens=False)[0].ids
+        return rows
+
+    def _guarded(self, text: str, keeps_text: KeepsText, guarded: frozenset[int]) -> list[int]:
+        encoding = self._matching.encode_batch([text], add_special_tokens=False)[0]
+        spellings = {id: spelling for spelling, id in self._added.items()}
+        parts, done, changed = [], 0, False
+        for id, (begin, end) in zip(encoding.ids, encoding.offsets, strict=True):
+            if id not in guarded or id not in spellings:
+                continue
+            at = text.find(spellings[id], begin, end)
+            if at >= 0:
+                begin, end = at, at + len(spellings[id])
+            elif not self._is_spelled(text[begin:end], spellings[id]):
+                continue  # It stands for unknown text.
+            if keeps_text(id, begin, end):
+                changed = True
+            else:
+                parts += [text[done:begin], _disguise(id)]
+                done = end
+        if changed:
+            disguised = "".join(parts) + text[done:]
+            encoding = self._disguised(guarded).encode_batch_fast([disguised], add_special_tokens=False)[0]
+        return list(encoding.ids)
+
+    def _is_spelled(self, text: str, spelling: str) -> bool:
+        normalizer = self._matching.normalizer
+        return normalizer is not None and normalizer.normalize_str(spelling) in normalizer.normalize_str(text)
+
+
+def _disguise(id: int) -> str:
+    return f"<7f3c9a51e08b46d2b1a4c6e9d05f8273x{id}>"
+
+
+def _rename_pieces(model: dict[str, Any], names: dict[str, str]) -> None:
+    if isinstance(model["vocab"], list):
+        model["vocab"] = [[names.get(text, text), score] for text, score in model["vocab"]]
+    else:
+        model["vocab"] = {names.get(text, text): id for text, id in model["vocab"].items()}
+    if model.get("unk_token") in names:
+        model["unk_token"] = names[model["unk_token"]]
+    if "merges" in model:
+        prefix = model.get("continuing_subword_prefix") or ""
+        model["merges"] = [
+            [left, right]
+            for left, right in model["merges"]
+            if names.keys().isdisjoint((left, right, left + right[len(prefix) :]))
+        ]
+
+
+class _SentencePiece(Reference):
+    library = "sentencepiece"
+
+    def __init__(self, files: Files, loaded: _core.LoadedTokenizer) -> None:
+        super().__init__(files, loaded)
+        try:
+            import sentencepiece
+        except ImportError:
+            raise RecipeError(
+                f"tokenizer: {files.name} uses {loaded.unsupported}, which needs `pip install sentencepiece`"
+            ) from None
+        try:
+            self._processor = sentencepiece.SentencePieceProcessor(model_proto=files.content)
+        except (RuntimeError, OSError) as error:
+            raise damaged(files, error) from None
+        self._addition = _any_of(self._additions)
+        for spelling in self._additions:
+            if self._added[spelling] < len(self._processor):
+                raise RecipeError(
+                    f"tokenizer: cannot make the piece {spelling!r} of {files.name} special, since "
+                    f"{loaded.unsupported} is not implemented natively; add only new tokens"
+                )
+
+    def decode(self, ids: list[int], skip_special_tokens: bool) -> str:
+        pieces = [
+            self._processor.id_to_piece(id) if id < len(self._processor) else self._special[id] for id in ids
+        ]
+        if skip_special_tokens:
+            pieces = [piece for piece in pieces if piece not in self._additions]
+        return str(self._processor.decode_pieces(pieces)) if pieces else ""
+
+    def _match(self, texts: list[str]) -> list[list[int]]:
+        return [self._split(text, self._addition, lambda *_: False) for text in texts]
+
+    def _plain(self, texts: list[str]) -> list[list[int]]:
+        return [self._processor.encode(text) for text in texts]
+
+    def _guarded(self, text: str, keeps_text: KeepsText, guarded: frozenset[int]) -> list[int]:
+        return self._split(text, self._special_spelling, keeps_text)
+
+    def _split(self, text: str, tokens: re.Pattern[str], keeps_text: KeepsText) -> list[int]:
+        ids: list[int] = []
+        done = 0
+        for found in tokens.finditer(text):
+            if not keeps_text(self._added[found[0]], *found.span()):
+                ids += [*self._processor.encode(text[done : found.start()]), self._added[found[0]]]
+                done = found.end()
+        return [*ids, *self._processor.encode(text[done:])]
+
+
+def open_reference(files: Files, loaded: _core.LoadedTokenizer) -> Reference:
+    return _Tokenizers(files, loaded) if files.is_json else _SentencePiece(files, loaded)
