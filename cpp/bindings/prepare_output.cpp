@@ -49,8 +49,9 @@ void bind_batches(nb::module_& module) {
       .def(
           "__init__",
           [](Handle<BatchReader>* self, size_t id_bytes, std::vector<Shard> shards) {
-            auto store = std::make_shared<const Store>("the output", id_bytes, std::move(shards),
-                                                       std::vector<Origin>(), MappedFile::Access::kDefault);
+            auto store =
+                std::make_shared<const Store>("the output", id_bytes, std::move(shards),
+                                              std::vector<FileStretch>(), MappedFile::Access::kDefault);
             new (self) Handle<BatchReader>{std::make_shared<const BatchReader>(std::move(store))};
           },
           "id_bytes"_a, "shards"_a, WithoutGil())

@@ -75,7 +75,7 @@ void bind_store(nb::module_& module) {
       "open_store",
       [](const std::string& name, size_t id_bytes, std::vector<Shard> shards,
          const std::vector<std::pair<std::string, uint64_t>>& places, bool shuffled) {
-        std::vector<Origin> origins;
+        std::vector<FileStretch> origins;
         origins.reserve(places.size());
         for (const auto& [file, first_line] : places) origins.push_back({file, first_line});
         return Documents{std::make_shared<const Store>(name, id_bytes, std::move(shards), std::move(origins),

@@ -64,7 +64,7 @@ struct Store::Mapping {
   const IndexEntry* index = nullptr;
 };
 
-Store::Store(std::string name, size_t id_bytes, std::vector<Shard> shards, std::vector<Origin> origins,
+Store::Store(std::string name, size_t id_bytes, std::vector<Shard> shards, std::vector<FileStretch> origins,
              MappedFile::Access access)
     : name_(std::move(name)),
       id_bytes_(id_bytes),

@@ -27,8 +27,8 @@ struct Shard {
   [[noreturn]] void reject(std::string_view cause) const;
 };
 
-// A stretch of an input file.
-struct Origin {
+// What an index entry's origin stands for.
+struct FileStretch {
   std::string name;
   uint64_t first_line = 0;  // Lines of the file before it.
 };
@@ -36,7 +36,7 @@ struct Origin {
 // A token store. Making one checks the shards' sizes; each is mapped when it is first used.
 class Store final : public TokenDocuments {
  public:
-  Store(std::string name, size_t id_bytes, std::vector<Shard> shards, std::vector<Origin> origins,
+  Store(std::string name, size_t id_bytes, std::vector<Shard> shards, std::vector<FileStretch> origins,
         MappedFile::Access access);
   ~Store() override;
 
@@ -60,7 +60,7 @@ class Store final : public TokenDocuments {
   std::string name_;
   size_t id_bytes_;
   std::vector<Shard> shards_;
-  std::vector<Origin> origins_;
+  std::vector<FileStretch> origins_;
   MappedFile::Access access_;
   std::vector<uint64_t> first_documents_ = {0};
   uint64_t token_count_ = 0;

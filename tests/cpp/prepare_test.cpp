@@ -112,7 +112,7 @@ class PrepareTest : public testing::Test {
   }
 
   static std::shared_ptr<const Store> open(std::vector<Shard> shards, size_t id_bytes = 2) {
-    return std::make_shared<const Store>("store", id_bytes, std::move(shards), std::vector<Origin>(),
+    return std::make_shared<const Store>("store", id_bytes, std::move(shards), std::vector<FileStretch>(),
                                          MappedFile::Access::kRandom);
   }
 
