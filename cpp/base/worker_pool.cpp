@@ -8,8 +8,13 @@
 
 namespace tokenloom {
 
-std::thread start_thread(std::function<void()> body) {
-  return std::thread([body = std::move(body)] {
+std::thread start_thread(std::function<void()> body, const char* name) {
+  return std::thread([body = std::move(body), name] {
+#ifdef __APPLE__
+    pthread_setname_np(name);
+#else
+    pthread_setname_np(pthread_self(), name);
+#endif
     sigset_t signals;
     sigemptyset(&signals);
     for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGALRM, SIGCHLD, SIGUSR1, SIGUSR2}) {
@@ -26,7 +31,7 @@ void WorkerPool::enqueue(std::function<void()> job) {
     if (stopped_) throw Cancelled();
     jobs_.push_back(std::move(job));
     if (jobs_.size() > idle_ && threads_.size() < max_threads_) {
-      threads_.push_back(start_thread([this] { work(); }));
+      threads_.push_back(start_thread([this] { work(); }, name_));
     }
   }
   wake_.notify_one();

@@ -14,7 +14,8 @@ namespace tokenloom {
 // Starts jobs in the order given. Threads start on demand, up to the limit.
 class WorkerPool {
  public:
-  explicit WorkerPool(size_t max_threads) : max_threads_(max_threads) {}
+  explicit WorkerPool(size_t max_threads, const char* name = "tokenloom")
+      : max_threads_(max_threads), name_(name) {}
   ~WorkerPool() { stop(); }
 
   size_t max_threads() const { return max_threads_; }
@@ -37,6 +38,7 @@ class WorkerPool {
   void work();
 
   const size_t max_threads_;
+  const char* const name_;
   std::mutex mutex_;
   std::condition_variable wake_;
   std::deque<std::function<void()>> jobs_;
@@ -45,7 +47,8 @@ class WorkerPool {
   bool stopped_ = false;
 };
 
-// Starts a thread that leaves signals to the application's own threads.
-std::thread start_thread(std::function<void()> body);
+// Starts a thread that leaves signals to the application's own threads. Profilers show `name`, a literal of
+// at most 15 characters.
+std::thread start_thread(std::function<void()> body, const char* name = "tokenloom");
 
 }  // namespace tokenloom

@@ -45,7 +45,8 @@ Loader::Loader(LoaderOptions options, std::optional<Position> from)
     : options_(checked(std::move(options))),
       workers_(options_.threads, std::max(options_.threads, kLeastReadThreads)),
       producer_(start_thread(
-          [this, start = from ? std::move(*from) : first_position(options_)] { produce(start); })) {}
+          [this, start = from ? std::move(*from) : first_position(options_)] { produce(start); }, "tl-mix")) {
+}
 
 void Loader::produce(const Position& from) {
   std::exception_ptr ended_by = std::make_exception_ptr(Cancelled());

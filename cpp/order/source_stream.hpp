@@ -38,7 +38,8 @@ struct Source {
 
 // The threads that run ahead of the mixer. Reading has its own, since it may wait on the network.
 struct Workers {
-  Workers(size_t encode_threads, size_t read_threads) : encoding(encode_threads), reading(read_threads) {}
+  Workers(size_t encode_threads, size_t read_threads)
+      : encoding(encode_threads, "tl-encode"), reading(read_threads, "tl-read") {}
 
   void check_cancelled() const {
     if (cancelled.load(std::memory_order_relaxed)) throw Cancelled();
