@@ -1,0 +1,96 @@
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings/channel.hpp"
+#include "formats/arrow_rows.hpp"
+#include "formats/host.hpp"
+
+// Answers are copied, so the engine never holds memory whose release would need the GIL.
+namespace tokenloom::bindings {
+namespace {
+
+using Self = ChannelHandle<HostChannel>;
+using Call = HostChannel::Call;
+using Capsules = std::pair<nb::capsule, nb::capsule>;
+
+void answer_bytes(Self& self, Call& call, const std::vector<nb::bytes>& pieces, bool wants_input,
+                  bool is_last) {
+  HostResponse response;
+  response.wants_input = wants_input;
+  response.is_last = is_last;
+  size_t size = 0;
+  for (const nb::bytes& piece : pieces) size += piece.size();
+  response.bytes.spare(size);
+  // The copy is shorter than the wait to get the GIL back would be.
+  for (const nb::bytes& piece : pieces) response.bytes.append({piece.c_str(), piece.size()});
+  self.shared->answer(call, std::move(response));
+}
+
+void answer_blocks(Self& self, Call& call, BlockBuilder& blocks, uint64_t first_row, bool is_last) {
+  HostResponse response;
+  response.blocks = blocks.finish();
+  response.first_row = first_row;
+  response.is_last = is_last;
+  self.shared->answer(call, std::move(response));
+}
+
+void answer_batches(Self& self, Call& call, const std::vector<Capsules>& capsules, bool as_text,
+                    uint64_t max_record_bytes, uint64_t first_row, bool is_last) {
+  std::vector<std::pair<const ArrowSchema*, const ArrowArray*>> batches;
+  batches.reserve(capsules.size());
+  for (const auto& [schema, array] : capsules) {
+    batches.emplace_back(static_cast<ArrowSchema*>(schema.data("arrow_schema")),
+                         static_cast<ArrowArray*>(array.data("arrow_array")));
+  }
+  const nb::gil_scoped_release released;
+  BlockBuilder blocks(call.request.pool);
+  for (const auto& [schema, array] : batches)
+    copy_arrow_rows(*schema, *array, as_text, max_record_bytes, blocks);
+  answer_blocks(self, call, blocks, first_row, is_last);
+}
+
+void answer_records(Self& self, Call& call, const std::vector<std::pair<RawRecord::Kind, nb::bytes>>& records,
+                    uint64_t max_record_bytes, bool is_last) {
+  BlockBuilder blocks(call.request.pool);
+  for (const auto& [kind, bytes] : records) {
+    if (bytes.size() > max_record_bytes) {
+      blocks.add(record_limit_message(max_record_bytes), RawRecord::Kind::kBad);
+    } else {
+      blocks.add({bytes.c_str(), bytes.size()}, kind);
+    }
+  }
+  answer_blocks(self, call, blocks, 0, is_last);
+}
+
+}  // namespace
+
+void bind_source_host(nb::module_& module) {
+  nb::enum_<HostRequest::Kind>(module, "SourceRequest")
+      .value("fetch", HostRequest::Kind::kFetch)
+      .value("decode", HostRequest::Kind::kDecode)
+      .value("rows", HostRequest::Kind::kRows)
+      .value("close", HostRequest::Kind::kClose);
+  auto classes = bind_channel<HostChannel>(module, "Source");
+  const auto expose = [&classes](const char* name, auto member) {
+    classes.call.def_prop_ro(name, [member](const Call& call) { return call.request.*member; });
+  };
+  expose("kind", &HostRequest::kind);
+  expose("stream", &HostRequest::stream);
+  expose("file", &HostRequest::file);
+  expose("begin", &HostRequest::begin);
+  expose("end", &HostRequest::end);
+  expose("size", &HostRequest::size);
+  expose("skip", &HostRequest::skip);
+  expose("codec", &HostRequest::codec);
+  expose("is_last", &HostRequest::is_last);
+  classes.call.def_prop_ro("abandoned", [](const Call& call) { return call.request.abandoned->load(); })
+      .def("take_input", [](Call& call) {
+        const Buffer<char> input = std::move(call.request.input);
+        return nb::bytes(input.data(), input.size());
+      });
+  classes.channel.def("answer_bytes", answer_bytes)
+      .def("answer_batches", answer_batches)
+      .def("answer_records", answer_records);
+}
+
+}  // namespace tokenloom::bindings

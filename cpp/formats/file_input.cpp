@@ -1,0 +1,223 @@
+#include "formats/file_input.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "base/error.hpp"
+#include "formats/host.hpp"
+#include "formats/text_reader.hpp"
+#include "io/decoded_text.hpp"
+#include "io/local_file.hpp"
+
+namespace tokenloom {
+namespace {
+
+bool is_table(Format format) { return format >= Format::kParquet; }
+
+class NoRecords : public RecordReader {
+ public:
+  bool read(RecordBlock& /*block*/) override { return false; }
+};
+
+// Leaves the work and the errors of opening to the first read().
+class LazyReader : public RecordReader {
+ public:
+  explicit LazyReader(std::function<std::unique_ptr<RecordReader>()> open) : open_(std::move(open)) {}
+
+  bool read(RecordBlock& block) override {
+    if (!reader_) reader_ = open_();
+    return reader_->read(block);
+  }
+
+ private:
+  std::function<std::unique_ptr<RecordReader>()> open_;
+  std::unique_ptr<RecordReader> reader_;
+};
+
+class FileInput : public RecordInput, public std::enable_shared_from_this<FileInput> {
+ public:
+  FileInput(std::vector<InputFile> files, std::vector<Split> splits, ReadOptions options,
+            std::shared_ptr<Host> host)
+      : files_(std::move(files)),
+        splits_(std::move(splits)),
+        options_(std::move(options)),
+        host_(std::move(host)) {}
+
+  size_t split_count() const override { return splits_.size(); }
+  uint64_t stored_bytes(size_t split) const override { return splits_.at(split).stored_bytes; }
+
+  std::unique_ptr<RecordReader> open(size_t index, ReadPosition from) const override {
+    const Split& split = splits_.at(index);
+    const InputFile& file = files_[split.file];
+    if (is_table(file.format)) {
+      const auto remember = [self = shared_from_this(), index](uint64_t row) {
+        self->set_first_line(index, row);
+      };
+      return read_rows_from_host(host(file.label + ": Parquet and Arrow"),
+                                 {split.file, split.begin, split.end, from.offset}, pool(), remember);
+    }
+    return std::make_unique<LazyReader>([self = shared_from_this(), &split, &file, from] {
+      try {
+        return self->open_text(split, from);
+      } catch (const DataError& error) {
+        throw DataError(file.label + ": " + error.what());
+      }
+    });
+  }
+
+  std::string locate(size_t index, uint64_t line) const override {
+    const Split& split = splits_.at(index);
+    const std::string& label = files_[split.file].label;
+    if (const std::optional<uint64_t> first = first_line(index))
+      return label + ":" + std::to_string(*first + line + 1);
+    return label + " (line " + std::to_string(line + 1) + " of those that start from byte " +
+           std::to_string(split.begin) + ")";
+  }
+
+ private:
+  const std::shared_ptr<Host>& host(const std::string& need) const {
+    if (!host_) throw DataError(need + " can be read only through tokenloom's Python package");
+    return host_;
+  }
+
+  // Its memory goes back to the system whenever no reader and no block is left.
+  std::shared_ptr<BufferPool> pool() const {
+    const std::lock_guard lock(mutex_);
+    std::shared_ptr<BufferPool> pool = pool_.lock();
+    if (!pool) pool_ = pool = std::make_shared<BufferPool>();
+    return pool;
+  }
+
+  std::unique_ptr<ByteStream> open_stored(size_t index, uint64_t offset, uint64_t expected_end) const {
+    const InputFile& file = files_[index];
+    if (!file.is_remote) return open_local_file(file.path, file.size, offset);
+    return fetch_from_host(host("remote files"), index, file.size, offset, expected_end);
+  }
+
+  std::unique_ptr<Framer> make_framer(Format format, TextHead head, bool resumed) const {
+    switch (format) {
+      case Format::kText:
+        return frame_whole_text();
+      case Format::kLines:
+        return frame_lines(RawRecord::Kind::kText);
+      case Format::kParagraphs:
+        return frame_paragraphs();
+      case Format::kCsv:
+      case Format::kTsv:
+        return frame_csv(head, resumed, format == Format::kCsv ? ',' : '\t', options_.fields);
+      default:
+        return frame_json(head, resumed);
+    }
+  }
+
+  std::unique_ptr<RecordReader> open_text(const Split& split, ReadPosition from) const {
+    const InputFile& file = files_[split.file];
+    const bool named_compressed = has_compression_suffix(file.label);
+    const bool at_start = split.begin + from.offset == 0;
+    const uint64_t expected_end = split.end + kHeadBytes;
+    // Every split looks at the file's head, since only that tells how the file is to be read.
+    DecodedText text =
+        decode_text(open_stored(split.file, 0, at_start || named_compressed ? expected_end : kHeadBytes),
+                    named_compressed, [this](std::string_view codec, auto stream) {
+                      return decode_on_host(host(std::string(codec)), codec, std::move(stream));
+                    });
+    const size_t mark = text.stream->head().starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
+    auto framer =
+        make_framer(file.format, {text.stream->head().substr(mark), text.stream->head_is_all()}, !at_start);
+    const bool is_cut = text.is_plain && framer->is_line_based();
+    if (!is_cut && split.begin > 0) return std::make_unique<NoRecords>();
+
+    TextReader::Range range{.origin = split.begin, .offset = mark, .line = from.line};
+    if (is_cut) range.end = std::max<uint64_t>(split.end, at_start ? mark + 1 : 0);
+    if (!at_start) {
+      // A line starts at an offset if the byte before it is a line feed.
+      range.starts_in_line = framer->is_line_based();
+      range.offset = split.begin + from.offset - static_cast<uint64_t>(range.starts_in_line);
+    }
+    std::unique_ptr<ByteStream> stream = std::move(text.stream);
+    if (text.is_plain && !at_start) {
+      stream = open_stored(split.file, range.offset, is_cut ? expected_end : file.size);
+    } else {
+      stream->skip(range.offset);
+    }
+    return std::make_unique<TextReader>(file.label, std::move(stream), std::move(framer), range,
+                                        options_.max_record_bytes, pool());
+  }
+
+  void set_first_line(size_t split, uint64_t line) const {
+    const std::lock_guard lock(mutex_);
+    first_lines_[split] = line;
+  }
+
+  std::optional<uint64_t> known_first_line(size_t split) const {
+    if (splits_[split].begin == 0) return 0;
+    const std::lock_guard lock(mutex_);
+    const auto known = first_lines_.find(split);
+    return known == first_lines_.end() ? std::nullopt : std::optional(known->second);
+  }
+
+  // None if it cannot be had, or only by a long download: a vaguer place beats a second error.
+  std::optional<uint64_t> first_line(size_t index) const {
+    constexpr uint64_t kLongestDownload = 256 << 20;
+    if (const auto known = known_first_line(index)) return known;
+    const Split& split = splits_[index];
+    const InputFile& file = files_[split.file];
+    try {
+      if (is_table(file.format)) {
+        RecordBlock block;
+        open(index, {})->read(block);
+      } else if (!file.is_remote || split.begin <= kLongestDownload) {
+        set_first_line(index, count_lines_before(split));
+      }
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+    return known_first_line(index);
+  }
+
+  uint64_t count_lines_before(const Split& split) const {
+    const std::unique_ptr<ByteStream> stream = open_stored(split.file, 0, split.begin);
+    std::string buffer(kBlockBytes, '\0');
+    uint64_t lines = 1;  // The one that holds the byte before the split.
+    for (uint64_t left = split.begin - 1; left > 0;) {
+      const size_t got =
+          stream->read({buffer.data(), static_cast<size_t>(std::min<uint64_t>(left, buffer.size()))});
+      lines += static_cast<uint64_t>(std::count(buffer.data(), buffer.data() + got, '\n'));
+      left -= got;
+    }
+    return lines;
+  }
+
+  std::vector<InputFile> files_;
+  std::vector<Split> splits_;
+  ReadOptions options_;
+  std::shared_ptr<Host> host_;
+  mutable std::mutex mutex_;
+  mutable std::weak_ptr<BufferPool> pool_;
+  mutable std::map<size_t, uint64_t> first_lines_;
+};
+
+}  // namespace
+
+std::shared_ptr<RecordInput> make_file_input(std::vector<InputFile> files, std::vector<Split> splits,
+                                             ReadOptions options, std::shared_ptr<Host> host) {
+  return std::make_shared<FileInput>(std::move(files), std::move(splits), std::move(options),
+                                     std::move(host));
+}
+
+std::shared_ptr<RecordInput> open_local_files(const std::vector<std::string>& paths, ReadOptions options) {
+  std::vector<InputFile> files;
+  for (const std::string& path : paths) {
+    std::error_code error;
+    const uint64_t size = std::filesystem::file_size(path, error);
+    if (error) throw DataError(path + ": " + error.message());
+    files.push_back({path, path, size, format_of_name(path).value_or(Format::kJson), false});
+  }
+  std::vector<Split> splits = cut_into_splits(files);
+  return make_file_input(std::move(files), std::move(splits), std::move(options), nullptr);
+}
+
+}  // namespace tokenloom

@@ -1,0 +1,217 @@
+#include "formats/host.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace tokenloom {
+namespace {
+
+using Kind = HostRequest::Kind;
+
+// Steps start small, for a quick first record, and grow: beside a busy Python thread, each one waits
+// several times for the GIL.
+constexpr uint64_t kFirstStep = 256 << 10;
+constexpr uint64_t kLargestFetch = 4 << 20;
+constexpr uint64_t kLargestDecode = 3 << 20;
+
+class HostStream {
+ public:
+  explicit HostStream(std::shared_ptr<Host> host) : host_(std::move(host)), id_(host_->new_stream()) {}
+  HostStream(const HostStream&) = delete;
+  HostStream& operator=(const HostStream&) = delete;
+  ~HostStream() {
+    *abandoned_ = true;
+    ask({.kind = Kind::kClose});
+  }
+
+  bool is_asking() const { return call_ != nullptr; }
+
+  void ask(HostRequest request) {
+    request.stream = id_;
+    request.abandoned = abandoned_;
+    call_ = host_->channel().post(std::move(request));
+  }
+
+  // After a failure, every later call fails in the same way.
+  HostResponse answer() {
+    HostResponse response = host_->channel().await(*call_);
+    call_ = nullptr;
+    return response;
+  }
+
+ private:
+  std::shared_ptr<Host> host_;
+  uint64_t id_;
+  std::shared_ptr<std::atomic<bool>> abandoned_ = std::make_shared<std::atomic<bool>>(false);
+  std::shared_ptr<HostChannel::Call> call_;
+};
+
+class PiecewiseStream : public ByteStream {
+ public:
+  size_t read(std::span<char> out) final {
+    while (served_ == piece_.size()) {
+      piece_ = Buffer<char>();
+      served_ = 0;
+      if (!next_piece(piece_)) return 0;
+    }
+    const size_t count = std::min(out.size(), piece_.size() - served_);
+    std::copy_n(piece_.data() + served_, count, out.data());
+    served_ += count;
+    return count;
+  }
+
+ private:
+  virtual bool next_piece(Buffer<char>& piece) = 0;
+
+  Buffer<char> piece_;
+  size_t served_ = 0;
+};
+
+class FetchedStream : public PiecewiseStream {
+ public:
+  FetchedStream(std::shared_ptr<Host> host, size_t file, uint64_t size, uint64_t offset,
+                uint64_t expected_end)
+      : stream_(std::move(host)),
+        file_(file),
+        size_(size),
+        offset_(offset),
+        expected_end_(std::min(expected_end, size)) {}
+
+ private:
+  bool next_piece(Buffer<char>& piece) override {
+    if (offset_ >= size_) return false;
+    if (!stream_.is_asking()) ask();
+    piece = std::move(stream_.answer().bytes);
+    offset_ += piece.size();
+    if (offset_ < expected_end_) ask();
+    return true;
+  }
+
+  void ask() {
+    if (offset_ >= expected_end_) {
+      // The guess was short. Each new one goes four times as much further.
+      step_ = std::min(overrun_, kLargestFetch);
+      expected_end_ = std::min(offset_ + overrun_, size_);
+      overrun_ = std::min(overrun_ * 4, size_);
+    }
+    stream_.ask({.kind = Kind::kFetch,
+                 .file = file_,
+                 .begin = offset_,
+                 .end = expected_end_,
+                 .size = std::min(step_, expected_end_ - offset_)});
+    step_ = std::min(step_ * 4, kLargestFetch);
+  }
+
+  HostStream stream_;
+  size_t file_;
+  uint64_t size_;
+  uint64_t offset_;
+  uint64_t expected_end_;
+  uint64_t step_ = kFirstStep;
+  uint64_t overrun_ = kFirstStep;
+};
+
+class HostDecodedStream : public PiecewiseStream {
+ public:
+  HostDecodedStream(std::shared_ptr<Host> host, std::string_view codec, std::unique_ptr<ByteStream> source)
+      : stream_(std::move(host)), codec_(codec), source_(std::move(source)) {}
+
+ private:
+  bool next_piece(Buffer<char>& piece) override {
+    if (ended_) return false;
+    if (!stream_.is_asking()) ask(true);
+    HostResponse response = stream_.answer();
+    piece = std::move(response.bytes);
+    ended_ = response.is_last;
+    if (!ended_) ask(response.wants_input);
+    return true;
+  }
+
+  void ask(bool with_input) {
+    HostRequest request{.kind = Kind::kDecode, .codec = codec_};
+    Buffer<char>& input = request.input;
+    while (with_input && !source_ended_ && input.size() < step_) {
+      const size_t wanted = step_ - input.size();
+      const size_t got = source_->read({input.spare(wanted), wanted});
+      input.resize(input.size() + got);
+      source_ended_ = got == 0;
+    }
+    step_ = std::min(step_ * 4, kLargestDecode);
+    request.is_last = source_ended_;
+    stream_.ask(std::move(request));
+  }
+
+  HostStream stream_;
+  std::string codec_;
+  std::unique_ptr<ByteStream> source_;
+  uint64_t step_ = kFirstStep;
+  bool source_ended_ = false;
+  bool ended_ = false;
+};
+
+class TableReader : public RecordReader {
+ public:
+  TableReader(std::shared_ptr<Host> host, TableRange range, std::shared_ptr<BufferPool> pool,
+              std::function<void(uint64_t)> on_first_row)
+      : stream_(std::move(host)),
+        range_(range),
+        row_(range.skip),
+        pool_(std::move(pool)),
+        on_first_row_(std::move(on_first_row)) {
+    ask();
+  }
+
+  bool read(RecordBlock& block) override {
+    while (ready_.empty()) {
+      if (!stream_.is_asking()) return false;
+      HostResponse response = stream_.answer();
+      if (!response.is_last) ask();
+      on_first_row_(response.first_row);
+      ready_ = std::move(response.blocks);
+    }
+    block = std::move(ready_.front());
+    ready_.pop_front();
+    for (RawRecord& record : block.records) {
+      record.line = row_++;
+      record.after = {row_, row_};
+    }
+    return true;
+  }
+
+ private:
+  void ask() {
+    stream_.ask({.kind = Kind::kRows,
+                 .file = range_.file,
+                 .begin = range_.begin,
+                 .end = range_.end,
+                 .skip = range_.skip,
+                 .pool = pool_});
+  }
+
+  HostStream stream_;
+  TableRange range_;
+  uint64_t row_;
+  std::shared_ptr<BufferPool> pool_;
+  std::function<void(uint64_t)> on_first_row_;
+  std::deque<RecordBlock> ready_;
+};
+
+}  // namespace
+
+std::unique_ptr<ByteStream> fetch_from_host(std::shared_ptr<Host> host, size_t file, uint64_t size,
+                                            uint64_t offset, uint64_t expected_end) {
+  return std::make_unique<FetchedStream>(std::move(host), file, size, offset, expected_end);
+}
+
+std::unique_ptr<ByteStream> decode_on_host(std::shared_ptr<Host> host, std::string_view codec,
+                                           std::unique_ptr<ByteStream> compressed) {
+  return std::make_unique<HostDecodedStream>(std::move(host), codec, std::move(compressed));
+}
+
+std::unique_ptr<RecordReader> read_rows_from_host(std::shared_ptr<Host> host, TableRange range,
+                                                  std::shared_ptr<BufferPool> pool,
+                                                  std::function<void(uint64_t)> on_first_row) {
+  return std::make_unique<TableReader>(std::move(host), range, std::move(pool), std::move(on_first_row));
+}
+
+}  // namespace tokenloom

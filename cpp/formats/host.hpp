@@ -1,0 +1,84 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <functional>
+
+#include "base/channel.hpp"
+#include "formats/record.hpp"
+#include "io/buffer_pool.hpp"
+#include "io/byte_stream.hpp"
+
+namespace tokenloom {
+
+// One step of a stream that the host serves. A stream has one request under way at a time.
+struct HostRequest {
+  enum class Kind : uint8_t {
+    kFetch,   // `size` bytes of a remote file from `begin`; later steps will probably go on to `end`.
+    kDecode,  // The next decoded bytes, given more `input`. `is_last` says that the input has ended.
+    kRows,    // The next rows of a table's split, which spans `begin` to `end`, after its first `skip` rows.
+    kClose,
+  };
+
+  Kind kind = Kind::kClose;
+  size_t file = 0;
+  uint64_t begin = 0;
+  uint64_t end = 0;
+  uint64_t size = 0;
+  uint64_t skip = 0;
+  std::string codec = {};
+  Buffer<char> input = {};
+  bool is_last = false;
+  std::shared_ptr<BufferPool> pool = nullptr;  // For the blocks of rows.
+
+  uint64_t stream = 0;
+  std::shared_ptr<std::atomic<bool>> abandoned = nullptr;  // Set once the stream needs no more answers.
+};
+
+struct HostResponse {
+  Buffer<char> bytes;
+  bool wants_input = false;
+  std::deque<RecordBlock> blocks;  // Their records are not numbered yet.
+  uint64_t first_row = 0;          // The split's, in its file.
+  bool is_last = false;
+};
+
+using HostChannel = Channel<HostRequest, HostResponse>;
+
+// The engine's end of the channel, which closes with it, so that the host's threads end.
+class Host {
+ public:
+  explicit Host(std::shared_ptr<HostChannel> channel) : channel_(std::move(channel)) {}
+  Host(const Host&) = delete;
+  Host& operator=(const Host&) = delete;
+  ~Host() { channel_->close(); }
+
+  HostChannel& channel() const { return *channel_; }
+  uint64_t new_stream() { return ++streams_; }
+
+ private:
+  std::shared_ptr<HostChannel> channel_;
+  std::atomic<uint64_t> streams_ = 0;
+};
+
+// Each of these asks for its next piece while the caller works through the last.
+
+// A remote file of `size` bytes, from `offset` on. It reads ahead only as far as `expected_end`.
+std::unique_ptr<ByteStream> fetch_from_host(std::shared_ptr<Host> host, size_t file, uint64_t size,
+                                            uint64_t offset, uint64_t expected_end);
+std::unique_ptr<ByteStream> decode_on_host(std::shared_ptr<Host> host, std::string_view codec,
+                                           std::unique_ptr<ByteStream> compressed);
+
+struct TableRange {
+  size_t file = 0;
+  uint64_t begin = 0;
+  uint64_t end = 0;
+  uint64_t skip = 0;
+};
+
+// `on_first_row` learns where the split starts in its file.
+std::unique_ptr<RecordReader> read_rows_from_host(std::shared_ptr<Host> host, TableRange range,
+                                                  std::shared_ptr<BufferPool> pool,
+                                                  std::function<void(uint64_t)> on_first_row);
+
+}  // namespace tokenloom

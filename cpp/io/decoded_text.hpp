@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+
+#include "io/byte_stream.hpp"
+
+namespace tokenloom {
+
+// How much of a text is looked at to learn its layout. It decides records, so it can never change.
+constexpr size_t kHeadBytes = 64 << 10;
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
+// Decodes a codec that the engine cannot: "gzip", "bz2", "xz", or "zstd" where there is no libzstd.
+using ForeignDecoder =
+    std::function<std::unique_ptr<ByteStream>(std::string_view codec, std::unique_ptr<ByteStream>)>;
+
+struct DecodedText {
+  std::unique_ptr<PeekedStream> stream;  // UTF-8, with the byte order mark if there is one.
+  bool is_plain = true;                  // Its bytes are the file's, so it can be read from any offset.
+};
+
+// Undoes compression and UTF-16, which it knows by their first bytes. Throws DataError for a file that is
+// plainly no text, such as a Git LFS pointer.
+DecodedText decode_text(std::unique_ptr<ByteStream> stored, bool named_compressed,
+                        const ForeignDecoder& foreign);
+
+}  // namespace tokenloom

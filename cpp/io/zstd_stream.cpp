@@ -1,0 +1,112 @@
+#include "io/zstd_stream.hpp"
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <optional>
+#include <utility>
+
+#include "base/buffer.hpp"
+#include "base/error.hpp"
+
+namespace tokenloom {
+namespace {
+
+// The layout of both ZSTD_inBuffer and ZSTD_outBuffer.
+struct Cursor {
+  char* data;
+  size_t size;
+  size_t position;
+};
+
+// The stable streaming calls of libzstd 1.4 and later, which most systems have without its headers.
+struct Library {
+  void* (*create)();
+  size_t (*destroy)(void*);
+  size_t (*set_parameter)(void*, int, int);
+  size_t (*decompress)(void*, Cursor* out, Cursor* in);
+  unsigned (*is_error)(size_t);
+  const char* (*error_name)(size_t);
+};
+
+std::optional<Library> load(const char* name) {
+  void* handle = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+  if (handle == nullptr) return std::nullopt;
+  const auto find = [handle]<typename Function>(Function*& function, const char* symbol) {
+    function = reinterpret_cast<Function*>(dlsym(handle, symbol));
+    return function != nullptr;
+  };
+  Library zstd{};
+  if (find(zstd.create, "ZSTD_createDCtx") && find(zstd.destroy, "ZSTD_freeDCtx") &&
+      find(zstd.set_parameter, "ZSTD_DCtx_setParameter") && find(zstd.decompress, "ZSTD_decompressStream") &&
+      find(zstd.is_error, "ZSTD_isError") && find(zstd.error_name, "ZSTD_getErrorName")) {
+    return zstd;
+  }
+  dlclose(handle);
+  return std::nullopt;
+}
+
+const std::optional<Library>& library() {
+  static const std::optional<Library> loaded = []() -> std::optional<Library> {
+    if (const char* name = std::getenv("TOKENLOOM_LIBZSTD")) return *name != '\0' ? load(name) : std::nullopt;
+    for (const char* name :
+         {"libzstd.so.1", "/opt/homebrew/lib/libzstd.1.dylib", "/usr/local/lib/libzstd.1.dylib"}) {
+      if (auto zstd = load(name)) return zstd;
+    }
+    return std::nullopt;
+  }();
+  return loaded;
+}
+
+class ZstdStream : public ByteStream {
+ public:
+  explicit ZstdStream(std::unique_ptr<ByteStream> source)
+      : zstd_(*library()), source_(std::move(source)), context_(zstd_.create(), zstd_.destroy) {
+    if (!context_) throw std::bad_alloc();
+    // Dumps made with --long=31 are common. The window grows only as large as a frame asks for.
+    constexpr int kWindowLogMax = 100;
+    zstd_.set_parameter(context_.get(), kWindowLogMax, 31);
+    in_.data = input_.spare(kInputBytes);
+  }
+
+  size_t read(std::span<char> destination) override {
+    Cursor out{destination.data(), destination.size(), 0};
+    while (true) {
+      if (in_frame_ || in_.position < in_.size) {
+        const size_t result = zstd_.decompress(context_.get(), &out, &in_);
+        if (zstd_.is_error(result) != 0) {
+          throw DataError(std::string("the zstd data is corrupt (") + zstd_.error_name(result) +
+                          "); copy or download the file again");
+        }
+        in_frame_ = result != 0;
+        if (out.position > 0) return out.position;
+        if (in_.position < in_.size) continue;
+      }
+      in_ = {in_.data, source_->read({in_.data, kInputBytes}), 0};
+      if (in_.size > 0) continue;
+      if (in_frame_)
+        throw DataError("the zstd data ends early, so the file is truncated; copy or download it again");
+      return 0;
+    }
+  }
+
+ private:
+  static constexpr size_t kInputBytes = 256 << 10;
+
+  const Library& zstd_;
+  std::unique_ptr<ByteStream> source_;
+  std::unique_ptr<void, size_t (*)(void*)> context_;
+  Buffer<char> input_;
+  Cursor in_{};
+  bool in_frame_ = false;
+};
+
+}  // namespace
+
+bool has_native_zstd() { return library().has_value(); }
+
+std::unique_ptr<ByteStream> decode_zstd(std::unique_ptr<ByteStream> compressed) {
+  return std::make_unique<ZstdStream>(std::move(compressed));
+}
+
+}  // namespace tokenloom
