@@ -70,7 +70,8 @@ class CsvFramer : public Framer {
   }
 
   std::string_view as_json() {
-    record_ = "{";
+    record_.clear();
+    record_ += '{';
     for (const auto& [name, column] : columns_) {
       if (record_.size() > 1) record_ += ',';
       append_json_string(name, record_);

@@ -1,0 +1,189 @@
+"""Datasets on the Hugging Face Hub. A commit never changes, so what is learned about one is kept on disk."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+import urllib.error
+import urllib.parse
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from .._cache import cache_folder
+from .._log import logger
+from ..errors import DataError, RecipeError
+from . import http, local
+from .folder import Folder
+from .retry import http_reply, listing_call, retrying
+
+_URL = re.compile(
+    r"hf://((?P<kind>dataset|space)s/)?(?P<repo>[^/@]+(/[^/@]+)?)"
+    r"(@(?P<revision>refs/convert/\w+|refs/pr/\d+|[^/]+))?(/(?P<inside>.*))?",
+    re.DOTALL,
+)
+_COMMIT = re.compile("[0-9a-f]{40}")
+_FIRST_REPLY_SECONDS = 5.0
+_REPLY_SECONDS = 60.0
+# Past this many folders, one listing of the whole repository takes fewer requests.
+_MAX_FOLDER_LISTINGS = 16
+_ACCESS = "If it is gated or private, accept its terms on its page, and run `hf auth login` or set HF_TOKEN"
+
+Repositories = dict[tuple[str, str, str | None], "HubFolder"]
+
+
+def _parse(url: str) -> tuple[str, str, str | None, str]:
+    """The kind of repository, its name, the revision, and the path inside it."""
+    match = _URL.fullmatch(url)
+    if match is None:
+        raise RecipeError(f"{url} is no Hub URL; write hf://datasets/OWNER/NAME, and then any path or glob")
+    revision = match["revision"] and urllib.parse.unquote(match["revision"])
+    return match["kind"] or "model", match["repo"], revision, (match["inside"] or "").strip("/")
+
+
+def open_url(url: str, pinned: str | None, repositories: Repositories) -> tuple[HubFolder, str]:
+    kind, repo, revision, inside = _parse(url)
+    return _open(kind, repo, revision, pinned, repositories, guessed=False), inside
+
+
+def find_dataset(name: str, pinned: str | None, repositories: Repositories) -> HubFolder:
+    """The name may as well be a mistyped path, so the first request is short and the error names both."""
+    logger.info("%s is no local path; looking for a dataset of that name on the Hugging Face Hub", name)
+    try:
+        return _open("dataset", name, None, pinned, repositories, guessed=True)
+    except DataError as error:
+        cause = str(error).removeprefix(f"hf://datasets/{name}: ")
+        raise DataError(f"{local.not_found(name)} Nor can it be read as a Hub dataset: {cause}") from None
+
+
+def _open(
+    kind: str,
+    repo: str,
+    revision: str | None,
+    pinned: str | None,
+    repositories: Repositories,
+    *,
+    guessed: bool,
+) -> HubFolder:
+    key = (kind, repo, revision)
+    if key not in repositories:
+        # A list over several repositories pins them as repo@commit,repo@commit, in the order of first use.
+        pins = (pinned or "").split(",")
+        if len(pins) > 1:
+            pin = pins[len(repositories)] if len(repositories) < len(pins) else ""
+            pinned = pin.removeprefix(repo + "@") if pin.startswith(repo + "@") else None
+        repositories[key] = HubFolder(kind, repo, pinned or revision, guessed)
+    return repositories[key]
+
+
+class HubFolder(Folder):
+    def __init__(self, kind: str, repo: str, revision: str | None, guessed: bool) -> None:
+        import huggingface_hub
+
+        self.repo = repo
+        self.label = f"hf://{'' if kind == 'model' else kind + 's/'}{repo}"
+        self._kind = kind
+        self._api = huggingface_hub.HfApi(library_name="tokenloom")
+        self._listed: dict[str, dict[str, int]] = {}
+        self.revision = revision
+        if revision and _COMMIT.fullmatch(revision):
+            self._about = self._cached("about", lambda: self._ask_about(guessed=False))
+        else:
+            self._about = self._ask_about(guessed)
+            self.revision = self._about["commit"]
+            self._cached("about", lambda: self._about)
+        self.root = f"{self.label}@{self.revision}"
+
+    def _ask_about(self, guessed: bool) -> dict[str, Any]:
+        timeout = _FIRST_REPLY_SECONDS if guessed else _REPLY_SECONDS
+
+        def ask() -> Any:
+            return self._api.repo_info(
+                self.repo, repo_type=self._kind, revision=self.revision, timeout=timeout
+            )
+
+        try:
+            info = retrying(ask, self.label, unreachable_retries=0 if guessed else 3)
+        except DataError as error:
+            status, headers = http_reply(error)
+            if headers.get("x-error-code") == "RevisionNotFound":
+                raise RecipeError(f"{self.label} has no revision {self.revision!r}") from None
+            cause = f"it does not exist, or is closed to you (HTTP {status}). {_ACCESS}"
+            raise DataError(f"{self.label}: {cause if status in (401, 403, 404) else error}") from None
+        return {
+            "commit": info.sha,
+            "configs": info.card_data.get("configs") if info.card_data else None,
+            "unread_card": not info.card_data
+            and any(file.rfilename == "README.md" for file in info.siblings or ()),
+        }
+
+    def configs(self) -> Any:
+        if self._about["unread_card"]:
+            return self._cached("configs", super().configs)
+        return self._about["configs"]
+
+    def sizes(self, below: str = "") -> dict[str, int]:
+        prefix = below + "/" if below else ""
+        above = next((listed for listed in self._listed if prefix.startswith(listed)), None)
+        if above is None:
+            above = prefix if len(self._listed) < _MAX_FOLDER_LISTINGS else ""
+            self._listed[above] = self._cached("tree/" + above, lambda: self._list(above.rstrip("/")))
+        if above == prefix:
+            return self._listed[above]
+        return {name: size for name, size in self._listed[above].items() if name.startswith(prefix)}
+
+    def _list(self, below: str) -> dict[str, int]:
+        def ask() -> dict[str, int]:
+            entries = self._api.list_repo_tree(
+                self.repo, below or None, recursive=True, revision=self.revision, repo_type=self._kind
+            )
+            return {entry.path: entry.size for entry in entries if hasattr(entry, "blob_id")}
+
+        try:
+            return listing_call(ask, self.label)
+        except DataError as error:
+            status, _ = http_reply(error)
+            if status == 404 and below:
+                return {}
+            raise DataError(f"{error}. {_ACCESS}" if status in (401, 403) else str(error)) from None
+
+    def _cached(self, what: str, make: Callable[[], Any]) -> Any:
+        key = json.dumps([self._api.endpoint, self._kind, self.repo, self.revision, what])
+        path = cache_folder() / "listings" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.json"
+        with contextlib.suppress(OSError, ValueError):
+            return json.loads(path.read_bytes())
+        value = make()
+        # Ranks write the same bytes at once, and a cache that cannot be written only costs requests.
+        with contextlib.suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft = path.with_suffix(f".{uuid.uuid4().hex}")
+            draft.write_text(json.dumps(value))
+            os.replace(draft, path)
+        return value
+
+
+class HubRanges(http.WebRanges):
+    """A file at a commit, read with the user's token and with no request to the Hub's API."""
+
+    def __init__(self, url: str, size: int) -> None:
+        from huggingface_hub import constants, hf_hub_url
+        from huggingface_hub.utils import build_hf_headers
+
+        if constants.HF_HUB_OFFLINE:
+            raise DataError(
+                "HF_HUB_OFFLINE is set, and Hub files are streamed; unset it, or read a local copy"
+            )
+        kind, repo, commit, name = _parse(url)
+        address = hf_hub_url(repo, name, repo_type=kind, revision=commit)
+        super().__init__(address, size, build_hf_headers(library_name="tokenloom"))
+
+    def open(self, begin: int, end: int) -> Any:
+        try:
+            return super().open(begin, end)
+        except urllib.error.HTTPError as error:
+            if error.code not in (401, 403):
+                raise
+            raise DataError(f"the Hub refuses access to the dataset (HTTP {error.code}). {_ACCESS}") from None

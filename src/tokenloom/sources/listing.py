@@ -1,0 +1,94 @@
+"""What a source consists of, known without opening any of its data files."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from .. import _core
+
+if TYPE_CHECKING:
+    from .memory import MemoryData
+    from .server import OpenSource
+
+Kind = Literal["records", "store", "megatron"]
+# Each wanted field's alternative names, best first; None for every field.
+Fields = Sequence[Sequence[str]] | None
+
+_SPLIT_BYTES: int = _core.SPLIT_BYTES
+_LARGE_COMPRESSED_BYTES = 10**9
+
+
+class File(NamedTuple):
+    path: str  # Absolute, or a URL.
+    name: str  # Relative to the root.
+    size: int
+    label: str  # As the user would write it, and with no password or signature.
+    format: str = "json"
+
+    @property
+    def is_remote(self) -> bool:
+        return not os.path.isabs(self.path)
+
+    def to_core(self) -> _core.InputFile:
+        path, label = os.fsencode(self.path), os.fsencode(self.label)
+        return _core.InputFile(path, label, self.size, _core.Format[self.format], self.is_remote)
+
+
+class Split(NamedTuple):
+    file: int
+    begin: int  # Bytes; rows for data in memory.
+    end: int
+    stored_bytes: int
+
+
+@dataclass(frozen=True)
+class Listing:
+    label: str
+    root: str
+    files: tuple[File, ...] = ()
+    kind: Kind = "records"
+    revision: str | None = None
+    holds_ids: bool = False
+    memory: MemoryData | None = None
+    splits: tuple[Split, ...] = ()
+
+    @property
+    def stored_bytes(self) -> int:
+        return sum(file.size for file in self.files) if self.memory is None else self.memory.size
+
+    @property
+    def is_remote(self) -> bool:
+        return any(file.is_remote for file in self.files)
+
+    @property
+    def large_compressed_files(self) -> list[File]:
+        """Each has one decoder, and a resume decodes it from its start."""
+        return [
+            file
+            for file in self.files
+            if file.size > _LARGE_COMPRESSED_BYTES and _core.has_compression_suffix(os.fsencode(file.label))
+        ]
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """Holds no path or time, so files may move, or be served from elsewhere."""
+        if self.memory is not None:
+            described = self.memory.describe()
+        else:
+            parts = [f"{file.format} {file.size}" for file in self.files]
+            described = ",".join([*parts, *(f"{split.file}@{split.begin}" for split in self.splits)]).encode()
+        return hashlib.sha256(described).hexdigest()[:16]
+
+    def open(self, fields: Fields, *, threads: int, max_record_bytes: int = 256 << 20) -> OpenSource:
+        from .server import OpenSource
+
+        return OpenSource(self, fields, threads, max_record_bytes)
+
+
+def cut_into_splits(files: Sequence[File]) -> tuple[Split, ...]:
+    return tuple(map(Split._make, _core.cut_into_splits([file.to_core() for file in files], _SPLIT_BYTES)))

@@ -1,0 +1,87 @@
+"""Files on this machine."""
+
+from __future__ import annotations
+
+import difflib
+import glob
+import os
+import stat
+
+from ..errors import DataError
+from . import names
+from .folder import Folder
+
+
+def file_size(path: str) -> int:
+    try:
+        status = os.stat(path)
+    except OSError as error:
+        cause = "it is a link to nothing" if os.path.islink(path) else error.strerror
+        raise DataError(f"{path}: the file cannot be read: {cause}") from None
+    if not stat.S_ISREG(status.st_mode):
+        raise DataError(f"{path}: a pipe or device cannot be read again or resumed; save the data to a file")
+    return status.st_size
+
+
+def similar_path(path: str) -> str | None:
+    """An existing path that differs by a typing mistake or two."""
+    found = "/" if path.startswith("/") else ""
+    for part in filter(None, path.split("/")):
+        if not os.path.exists(os.path.join(found, part)):
+            try:
+                [part] = difflib.get_close_matches(part, os.listdir(found or "."), n=1, cutoff=0.75)
+            except (OSError, ValueError):
+                return None
+        found = os.path.join(found, part)
+    return found
+
+
+def not_found(path: str) -> str:
+    message = f"{path}: there is no such file or folder"
+    if not os.path.isabs(path):
+        message += f" in {os.getcwd()}"
+    similar = similar_path(path)
+    return f"{message}; did you mean {similar}?" if similar else message + "."
+
+
+class LocalFolder(Folder):
+    def __init__(self, path: str) -> None:
+        self.root = os.path.join(os.getcwd(), path).rstrip("/") or "/"
+        self.label = path
+
+    def sizes(self, below: str = "") -> dict[str, int]:
+        found: dict[str, int] = {}
+        if os.path.isdir(os.path.join(self.root, below)):
+            self._add(below, found, ())
+        return found
+
+    def glob(self, pattern: str) -> dict[str, int]:
+        found: dict[str, int] = {}
+        for name in glob.glob(pattern, root_dir=self.root, recursive=True):
+            self._add(os.path.normpath(name), found, ())
+        return found
+
+    def read(self, name: str, size: int) -> bytes:
+        try:
+            with open(os.path.join(self.root, name), "rb") as file:
+                return file.read()
+        except OSError as error:
+            raise DataError(f"{error.filename}: the file cannot be read: {error.strerror}") from None
+
+    def _add(self, name: str, found: dict[str, int], ancestors: tuple[str, ...]) -> None:
+        path = os.path.join(self.root, name)
+        if not os.path.isdir(path):
+            # What is no plain file matters only if it is named as data.
+            if os.path.isfile(path) or names.format_of(name):
+                found[name] = file_size(path)
+            return
+        real = os.path.realpath(path)
+        if real in ancestors:
+            return
+        try:
+            children = os.listdir(path)
+        except OSError as error:
+            raise DataError(f"{path}: the folder cannot be listed: {error.strerror}") from None
+        for child in children:
+            if not names.is_hidden(child + "/") and child != "lost+found":
+                self._add(os.path.join(name, child), found, (*ancestors, real))

@@ -1,0 +1,239 @@
+"""Sources that are Python objects: Arrow tables, datasets and iterables."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from .. import _core
+from ..errors import DataError, RecipeError
+from .layout import choose
+from .listing import Fields, Listing, Split
+
+if TYPE_CHECKING:
+    from .server import Stream
+
+# The cut is part of the order of rows, so it can never change.
+_SPLIT_ROWS = 8192
+_SAMPLE_ROWS = 16
+_ANSWER_BYTES = 1 << 20
+_ANSWER_SECONDS = 0.05
+_Kind = _core.RecordKind
+
+
+def list_memory(data: Any, split: str | None) -> Listing:
+    kinds = {f"{kind.__module__.partition('.')[0]}.{kind.__name__}" for kind in type(data).__mro__}
+    if kinds & {"datasets.DatasetDict", "datasets.IterableDatasetDict"}:
+        return list_memory(
+            data[choose("split", split, list(map(str, data)), "train", "the DatasetDict")], None
+        )
+    label = f"<{type(data).__name__}>"
+    memory: MemoryData
+    # A dataset's own transform shows only in its rows.
+    if "datasets.Dataset" in kinds and data.format["type"] != "custom":
+        memory = _Table(data.with_format("arrow"), label)
+    elif (
+        any(hasattr(data, method) for method in ("__arrow_c_stream__", "__arrow_c_array__"))
+        or "pandas.DataFrame" in kinds
+    ):
+        memory = _Table(_as_table(data, label), label)
+    elif isinstance(data, Mapping | bytes | bytearray) or not (
+        isinstance(data, Iterable) or hasattr(data, "__getitem__")
+    ):
+        raise RecipeError(
+            f"a {type(data).__name__} cannot be a source; give a path, a list of paths, a datasets.Dataset, "
+            "an Arrow table, or an iterable of strings or dicts"
+        )
+    elif isinstance(data, set | frozenset):
+        raise RecipeError("a set has another order in every process, so it cannot be a source; use sorted()")
+    else:
+        memory = _Iterable(data, label)
+    return Listing(label, "", memory=memory, splits=memory.splits())
+
+
+def _as_table(data: Any, label: str) -> Any:
+    import pyarrow as pa
+
+    try:
+        if hasattr(data, "columns") or hasattr(data, "schema"):
+            return pa.table(data)
+        column = pa.chunked_array(data if hasattr(data, "__arrow_c_stream__") else [pa.array(data)])
+        return (
+            pa.Table.from_struct_array(column)
+            if pa.types.is_struct(column.type)
+            else pa.table({"text": column})
+        )
+    except (pa.ArrowException, TypeError, ValueError) as error:
+        raise DataError(f"{label} cannot be turned into an Arrow table: {error}") from None
+
+
+def _sample_rows(count: int) -> list[int]:
+    return sorted({(count - 1) * step // (_SAMPLE_ROWS - 1) for step in range(_SAMPLE_ROWS)}) if count else []
+
+
+def _plain(value: Any) -> Any:
+    """For values that JSON lacks."""
+    if isinstance(value, bytes | bytearray):
+        return value.decode(errors="surrogateescape")
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    # The default spelling holds an address, which differs from run to run.
+    return type(value).__name__ if type(value).__str__ is object.__str__ else str(value)
+
+
+def _to_json(value: Any) -> bytes:
+    return json.dumps(value, default=_plain, skipkeys=True).encode()
+
+
+class _Table:
+    """An Arrow table, or a datasets.Dataset whose slices are such tables."""
+
+    def __init__(self, table: Any, label: str) -> None:
+        self._table = table
+        self._label = label
+        self._rows = len(table)
+        stored = getattr(table, "data", table)  # A dataset may be a selection of its table's rows.
+        self.size: int = stored.nbytes * self._rows // max(len(stored), 1)
+
+    def splits(self) -> tuple[Split, ...]:
+        rows = max(self._rows, 1)
+        bounds = [*range(0, rows, _SPLIT_ROWS), self._rows]
+        return tuple(
+            Split(0, a, b, self.size * b // rows - self.size * a // rows)
+            for a, b in itertools.pairwise(bounds)
+        )
+
+    def describe(self) -> bytes:
+        return _to_json(
+            [self._rows, *(self._table[row : row + 1].to_pylist() for row in _sample_rows(self._rows))]
+        )
+
+    def open(self, begin: int, end: int, skip: int, fields: Fields, max_record_bytes: int) -> Stream:
+        from .columns import ANSWER_BYTES, Selection, TableRows
+
+        selection = Selection(self._table[:0].schema, fields)
+        row_bytes = self.size // max(self._rows, 1) + 1
+        step = ANSWER_BYTES // row_bytes + 1
+        portions = (
+            (batch, row_bytes * batch.num_rows)
+            for start in range(begin + skip, end, step)
+            for batch in self._slice(start, min(start + step, end), selection.top_names)
+        )
+        return TableRows(self._label, selection, portions, begin, skip, max_record_bytes)
+
+    def _slice(self, begin: int, end: int, columns: list[str]) -> Any:
+        table = self._table[begin:end]
+        # A slice of a shuffled dataset has a chunk for each row.
+        if columns and table.column(0).num_chunks > 8:
+            table = table.select(columns).combine_chunks()
+        return table.to_batches()
+
+
+class _Iterable:
+    def __init__(self, items: Any, label: str) -> None:
+        self.items = items
+        self.label = label
+        self.had_items = False
+        self._started = False
+        # Looking into anything else might use it up, or start a download.
+        self._sample = []
+        if isinstance(items, Sequence):
+            self._sample = [
+                b"%d" % len(items),
+                *(_record(items[row], None)[1] for row in _sample_rows(len(items))),
+            ]
+        sampled = self._sample[1:]
+        self.size = sum(map(len, sampled)) * len(items) // len(sampled) if sampled else 0
+
+    def splits(self) -> tuple[Split, ...]:
+        return (Split(0, 0, 0, self.size),)
+
+    def describe(self) -> bytes:
+        return b"\n".join(self._sample)
+
+    def open(self, begin: int, end: int, skip: int, fields: Fields, max_record_bytes: int) -> Stream:
+        if self._started and isinstance(self.items, Iterator):
+            raise self.used_up()
+        self._started = True
+        return _Items(self, skip, fields, max_record_bytes)
+
+    def used_up(self) -> DataError:
+        return DataError(
+            f"{self.label} can be read only once, but another pass or a resume needs it from its start. "
+            "Give a list, or an object whose __iter__ starts afresh"
+        )
+
+
+MemoryData = _Table | _Iterable
+
+
+def _record(item: Any, fields: Fields) -> tuple[_core.RecordKind, bytes]:
+    if isinstance(item, bytes):
+        return _Kind.text, item
+    if isinstance(item, str):
+        try:
+            return _Kind.text, item.encode()
+        except UnicodeEncodeError:  # As an escape, a lone surrogate is replaced and counted.
+            return _Kind.json, _to_json({fields[0][0] if fields else "text": item})
+    if not isinstance(item, Mapping):
+        return _Kind.bad, f"the record is a {type(item).__name__}, not a string or a dict".encode()
+    if fields is not None:
+        if len(fields) == 1 and isinstance(text := item.get(fields[0][0]), str):
+            return _record(text, fields)
+        wanted = {key for names in fields for name in names for key in (name, name.partition(".")[0])}
+        item = {key: value if key in wanted else None for key, value in item.items()}
+    try:
+        return _Kind.json, _to_json(item)
+    except (ValueError, RecursionError) as error:
+        return _Kind.bad, f"the record cannot be turned into JSON: {error}".encode()
+
+
+class _Items:
+    """One pass over an iterable."""
+
+    def __init__(self, source: _Iterable, skip: int, fields: Fields, max_record_bytes: int) -> None:
+        self._source = source
+        self._items = iter(source.items)
+        self._skip = skip
+        self._drawn = 0
+        self._fields = fields
+        self._max_record_bytes = max_record_bytes
+        self._failure: DataError | None = None
+
+    def serve(self, channel: _core.SourceChannel, call: _core.SourceCall) -> None:
+        records: list[tuple[_core.RecordKind, bytes]] = []
+        is_last = False
+        try:
+            is_last = self._failure is None and self._draw(records)
+        except Exception as error:  # The user's own code.
+            place = f"{self._source.label}:{self._drawn + 1}"
+            self._failure = DataError(f"{place}: the iterable raised {type(error).__name__}: {error}")
+        if self._failure is not None and not records:
+            raise self._failure
+        if is_last and self._drawn == 0 and self._source.had_items:
+            raise self._source.used_up()
+        if is_last and self._drawn < self._skip:
+            raise DataError(f"{self._source.label} ends before the saved position, so it has changed")
+        self._source.had_items |= self._drawn > 0
+        channel.answer_records(call, records, self._max_record_bytes, is_last)
+
+    def _draw(self, records: list[tuple[_core.RecordKind, bytes]]) -> bool:
+        """Returns whether the iterable has ended. A slow one is answered for in good time."""
+        deadline = time.monotonic() + _ANSWER_SECONDS
+        size = 0
+        for item in self._items:
+            if self._drawn >= self._skip:
+                records.append(_record(item, self._fields))
+                size += len(records[-1][1]) + 64
+            self._drawn += 1
+            if size >= _ANSWER_BYTES or time.monotonic() > deadline:
+                return False
+        return True
+
+    def close(self) -> None:
+        self._items = iter(())

@@ -1,0 +1,120 @@
+"""What a file's name says: its format, and whether it is data at all."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+
+from .. import _core
+from .._log import logger, printable, warn
+from ..errors import RecipeError
+
+STORE_MARKERS = ("tokenloom-store.json", "tokenloom-job.json")
+_PLAIN_TEXT = ("text", "lines", "paragraphs")
+_FORMATS = {"jsonl": "json"} | {
+    name: name for name in ("json", *_PLAIN_TEXT, "csv", "tsv", "parquet", "arrow")
+}
+_ALIASES = {"ndjson": "json", "txt": "text", "feather": "arrow"}
+
+_HIDDEN = re.compile(r"(^|/)(\.|~\$|__MACOSX/|__pycache__/|_temporary/|_delta_log/)")
+_NOT_DATA = re.compile(
+    r"""(readme([-_.][\w-]+)?|licen[cs]e|copying|notice|changelog|citation|_success)(\.(txt|md|rst|cff|html))?
+    | (checksums?|(md5|sha\d+)(sums?)?)(\.\w+)? | .*[-_.](checksums?|(md5|sha\d+)(sums?)?|crc)(\.txt)?
+    | (dataset_infos?|dataset_dict|dataset-metadata|state|config|croissant|tokenizer(_config)?)\.json
+    | thumbs\.db | desktop\.ini""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_OTHER_COMPRESSED = re.compile(r"\.(tar|log|xml|html?|warc|wet|sql)\.\w+$", re.IGNORECASE)
+
+
+def check_format(format: str | None) -> str | None:
+    if format is None:
+        return None
+    name = str(format).lower().lstrip(".")
+    if name not in _FORMATS and name not in _ALIASES:
+        raise RecipeError(f"format {format!r} is unknown; use one of {', '.join(_FORMATS)}")
+    return (_FORMATS | _ALIASES)[name]
+
+
+def format_of(name: str) -> str | None:
+    """A compressed file with no other known suffix, such as part-0007.gz, is taken for JSON."""
+    encoded = os.fsencode(name)
+    if (format := _core.format_of_name(encoded)) is not None:
+        return format.name
+    return "json" if _core.has_compression_suffix(encoded) and not _OTHER_COMPRESSED.search(name) else None
+
+
+def guess_format(name: str) -> str:
+    """For a file that the user named. JSON is safe to try, since nothing else passes for it."""
+    return format_of(name) or ("text" if name.lower().endswith((".md", ".rst")) else "json")
+
+
+def is_hidden(name: str) -> bool:
+    return _HIDDEN.search(name) is not None
+
+
+def candidates(sizes: dict[str, int]) -> list[str]:
+    """In sorted order, without hidden files, READMEs, checksums, and token stores further down."""
+    stores = tuple(
+        posixpath.dirname(name) + "/" for name in sizes if "/" in name and name.endswith(STORE_MARKERS)
+    )
+    return sorted(
+        name
+        for name in sizes
+        if not (is_hidden(name) or name.startswith(stores) or _NOT_DATA.fullmatch(posixpath.basename(name)))
+    )
+
+
+def data_names(sizes: dict[str, int], format: str | None, label: str, *, matched: bool) -> list[str]:
+    """The data among a folder's files, or among those that a glob `matched`."""
+    names = candidates(sizes)
+    formats = {name: format_of(name) for name in names}
+    if format is None:
+        chosen = [name for name in names if formats[name]]
+    else:
+        fitting = (
+            ("text", None) if format in _PLAIN_TEXT else ("csv", "tsv") if format[1:] == "sv" else (format,)
+        )
+        chosen = [name for name in names if formats[name] in fitting]
+    if not chosen:
+        return names if format or matched else []
+    if others := sorted(set(names).difference(chosen), key=lambda name: (-sizes[name], name)):
+        reason = f"are not named as {format}" if format else "have no suffix of a known format"
+        message = f"{label}: leaving out {len(others)} file(s) that {reason}, such as {others[0]}"
+        if sum(sizes[name] for name in others) * 10 > max(sum(sizes[name] for name in chosen), 1 << 20):
+            warn(message + ". To read them too, name them in a list or a glob")
+        else:
+            logger.info("%s", printable(message))
+    return chosen
+
+
+def has_wildcard(text: str) -> bool:
+    return any(mark in text for mark in "*?[")
+
+
+def split_glob(pattern: str) -> tuple[str, str]:
+    """The folder before the first wildcard, and the rest."""
+    parts = pattern.split("/")
+    fixed = next((index for index, part in enumerate(parts) if has_wildcard(part)), len(parts) - 1)
+    return "/".join(parts[:fixed]) or ("/" if pattern.startswith("/") else ""), "/".join(parts[fixed:])
+
+
+def matching(sizes: dict[str, int], pattern: str) -> dict[str, int]:
+    """The files that a glob matches, or that lie in a folder that it matches."""
+    wildcards = {"**/": "(.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+
+    def translate(match: re.Match[str]) -> str:
+        piece = match.group()
+        if piece.startswith("[") and len(piece) > 1:
+            inside = re.sub(r"([\\\[^])", r"\\\1", piece[1:-1])
+            return f"[^{inside[1:]}]" if inside.startswith("!") and len(inside) > 1 else f"[{inside}]"
+        return wildcards.get(piece) or re.escape(piece)
+
+    try:
+        regex = re.compile(
+            re.sub(r"\*\*/?|\[[^]]+\]|.", translate, pattern.rstrip("/")) + "(/.*)?", re.DOTALL
+        )
+    except re.error as error:
+        raise RecipeError(f"the glob {pattern!r} is not valid: {error.msg}") from None
+    return {name: size for name, size in sizes.items() if regex.fullmatch(name)}

@@ -1,0 +1,248 @@
+"""Turns whatever a user gives as a source into a listing."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import os
+import posixpath
+import re
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from .._log import warn
+from ..errors import DataError, RecipeError
+from . import layout, local, names
+from .folder import Folder
+from .listing import File, Listing, cut_into_splits
+
+_URL = re.compile(r"[a-z][a-z0-9+.-]*(://|::.*://)", re.IGNORECASE)
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
+
+
+def resolve(
+    path: Any,
+    *,
+    format: str | None = None,
+    config: str | None = None,
+    split: str | None = None,
+    data_dir: str | None = None,
+    revision: str | None = None,
+) -> Listing:
+    """Lists a file, folder, glob, URL, Hub dataset, a list of those, or data in memory."""
+    resolver = _Resolver(names.check_format(format), config, split, os.fspath(data_dir or ""), revision)
+    if isinstance(path, str | os.PathLike):
+        listing = resolver.one(path)
+    elif isinstance(path, list | tuple) and _holds_paths(path):
+        listing = resolver.several(path)
+    else:
+        from .memory import list_memory
+
+        return list_memory(path, split)
+    if listing.kind != "records":
+        return listing
+    return dataclasses.replace(listing, splits=cut_into_splits(listing.files))
+
+
+def _holds_paths(items: Sequence[Any]) -> bool:
+    """A list of strings may be texts. One mistyped name among paths must not make it so."""
+
+    def looks_like_path(item: Any) -> bool:
+        if not isinstance(item, str) or "\n" in item or "\0" in item:
+            return isinstance(item, os.PathLike)
+        is_word = not any(map(str.isspace, item))
+        named = names.format_of(item.encode(errors="replace").decode()) is not None
+        return named or item.startswith("/") or (is_word and "/" in item) or os.path.exists(item)
+
+    sample = items[:64]
+    return 2 * sum(map(looks_like_path, sample)) >= len(sample)
+
+
+@dataclasses.dataclass
+class _Resolver:
+    format: str | None
+    config: str | None
+    split: str | None
+    data_dir: str
+    revision: str | None
+    # Shared by the paths of a list, so that they cost one request and see one commit.
+    repositories: dict[Any, Any] = dataclasses.field(default_factory=dict)
+
+    def several(self, paths: Sequence[Any]) -> Listing:
+        if not paths:
+            raise RecipeError("a source is an empty list; give it files or records")
+        if odd := [path for path in paths if not isinstance(path, str | os.PathLike)]:
+            raise RecipeError(f"a list of files holds a {type(odd[0]).__name__}; give each its own source")
+        if all(_URL.match(str(path)) and not str(path).startswith("hf://") for path in paths):
+            pool = ThreadPoolExecutor(8)
+            try:
+                listings = list(pool.map(self.one, paths))
+            finally:
+                pool.shutdown(wait=False, cancel_futures=True)
+        else:
+            listings = [self.one(path) for path in paths]
+        first = listings[0]
+        if len(listings) == 1:
+            return first
+        if len({listing.kind for listing in listings}) > 1 or first.kind == "store":
+            odd_one = next(listing for listing in listings if listing.kind != "records")
+            raise RecipeError(f"{odd_one.label} is tokenized already, so it must be a source of its own")
+        files = [file for listing in listings for file in listing.files]
+        if first.kind == "megatron":
+            files = list({file.path: file for file in files}.values())
+        [(commonest, count)] = collections.Counter(file.path for file in files).most_common(1)
+        if count > 1:
+            label = next(file.label for file in files if file.path == commonest)
+            warn(f"{label} is listed {count} times in one source, and will be read as often")
+        root = os.path.commonprefix([listing.root + "/" for listing in listings]).rpartition("/")[0]
+        files = [
+            file._replace(name=posixpath.join(listing.root, file.name).removeprefix(root + "/"))
+            for listing in listings
+            for file in listing.files
+            if first.kind == "records"
+        ] or files
+        commits = list(dict.fromkeys(folder.revision for folder in self.repositories.values()))
+        pins = ",".join(f"{folder.repo}@{folder.revision}" for folder in self.repositories.values())
+        return Listing(
+            f"{first.label} and {len(listings) - 1} more",
+            root or "/",
+            tuple(files),
+            first.kind,
+            pins if len(commits) > 1 else next(iter(commits), None),
+            all(listing.holds_ids for listing in listings),
+        )
+
+    def one(self, given: str | os.PathLike[str]) -> Listing:
+        path = os.fsdecode(given)
+        if not path or "\0" in path:
+            raise RecipeError(f"the source path {path!r} names nothing")
+        if path.startswith("hf://") and not path.startswith("hf://buckets/"):
+            return self._hub_url(path)
+        if _URL.match(path) and not path.startswith("file://"):
+            return self._url(path)
+        path = os.path.expanduser(path.removeprefix("file://"))
+        parent, name = os.path.split(path)
+        stem, suffix = os.path.splitext(path)
+        prefix = stem if suffix in (".bin", ".idx") and os.path.exists(path) else path
+        if os.path.isdir(path):
+            return self._folder(local.LocalFolder(path), path)
+        if prefix != path or (not os.path.exists(path) and os.path.exists(path + ".idx")):
+            return self._megatron(prefix, path)
+        if name in names.STORE_MARKERS and os.path.exists(path):
+            return self._folder(local.LocalFolder(parent), path)
+        if os.path.lexists(path):
+            return self._file(local.LocalFolder(parent), name, local.file_size(path), path)
+        if names.has_wildcard(path):
+            parent, pattern = names.split_glob(path)
+            return self._glob(local.LocalFolder(parent), pattern, path)
+        if isinstance(given, str) and self._may_be_hub_name(path):
+            from .hub import find_dataset
+
+            folder = find_dataset(path, self.revision, self.repositories)
+            return self._dataset(folder, path, self.data_dir)
+        hint = (
+            f" For a Hub dataset, write hf://datasets/{path}." if _HUB_NAME.fullmatch(path) and parent else ""
+        )
+        raise DataError(local.not_found(path) + (hint if names.format_of(path) is None else ""))
+
+    def _may_be_hub_name(self, path: str) -> bool:
+        if not _HUB_NAME.fullmatch(path) or names.format_of(path):
+            return False
+        if self.config or self.revision:
+            return True
+        owner, slash, _ = path.partition("/")
+        return bool(slash or self.split) and not os.path.exists(owner) and not local.similar_path(path)
+
+    def _hub_url(self, url: str) -> Listing:
+        from .hub import open_url
+
+        folder, inside = open_url(url, self.revision, self.repositories)
+        if not inside:
+            return self._dataset(folder, url, self.data_dir)
+        if names.has_wildcard(inside):
+            return self._glob(folder, inside, url)
+        if names.format_of(inside) or not folder.sizes(inside):
+            size = folder.sizes(posixpath.dirname(inside)).get(inside)
+            if size is not None:
+                return self._file(folder, inside, size, url)
+        return self._folder(folder, url, inside)
+
+    def _url(self, url: str) -> Listing:
+        from . import buckets, http
+
+        label = http.redact(url)
+        is_web = http.is_web(url)
+        if (not is_web and names.has_wildcard(url.rpartition("://")[2])) or (is_web and "*" in label):
+            parent, pattern = names.split_glob(url)
+            return self._glob(buckets.BucketFolder(parent), pattern, label)
+        size = None if url.endswith("/") else http.size_of(url) if is_web else buckets.size_of(url)
+        if size is None:
+            return self._folder(buckets.BucketFolder(url), label)
+        root, _, name = label.rpartition("/")
+        return Listing(label, root, (File(url, name, size, label, self.format or names.guess_format(name)),))
+
+    def _file(self, folder: Folder, name: str, size: int, label: str) -> Listing:
+        return Listing(label, folder.root, (folder.file(name, size, self.format),), revision=folder.revision)
+
+    def _glob(self, folder: Folder, pattern: str, label: str) -> Listing:
+        if sizes := folder.glob(pattern):
+            return self._files(folder, sizes, label, matched=True)
+        raise DataError(f"{label}: the glob matches no file")
+
+    def _megatron(self, prefix: str, label: str) -> Listing:
+        parent, name = os.path.split(prefix)
+        if not all(os.path.exists(prefix + suffix) for suffix in (".bin", ".idx")):
+            raise DataError(f"{label}: Megatron data needs both {name}.bin and {name}.idx")
+        sizes = {name + suffix: local.file_size(prefix + suffix) for suffix in (".bin", ".idx")}
+        return self._files(local.LocalFolder(parent), sizes, label, matched=True)
+
+    def _folder(self, folder: Folder, label: str, below: str = "") -> Listing:
+        below = posixpath.join(below, self.data_dir).strip("/")
+        sizes = folder.sizes(below)
+        if any(posixpath.join(below, marker) in sizes for marker in names.STORE_MARKERS):
+            files = tuple(folder.file(name, sizes[name]) for name in sorted(sizes))
+            return Listing(label, posixpath.join(folder.root, below).rstrip("/"), files, "store")
+        if listing := self._saved(folder, sizes, label, below):
+            return listing
+        if self.config or self.split:
+            sizes = layout.dataset_files(folder, self.config, self.split, below)
+        return self._files(folder, sizes, label)
+
+    def _dataset(self, folder: Folder, label: str, below: str) -> Listing:
+        sizes = layout.dataset_files(folder, self.config, self.split, below)
+        return self._files(folder, sizes, "/".join(filter(None, [label, self.config or below])))
+
+    def _saved(self, folder: Folder, sizes: dict[str, int], label: str, below: str) -> Listing | None:
+        saved = layout.saved_dataset(folder, sizes, below, self.split)
+        if saved is None:
+            return None
+        shards, holds_ids = saved
+        if not shards:
+            raise DataError(f"{label}: the saved dataset is empty")
+        files = tuple(folder.file(name, sizes[name], "arrow") for name in shards)
+        return Listing(label, folder.root, files, revision=folder.revision, holds_ids=holds_ids)
+
+    def _files(self, folder: Folder, sizes: dict[str, int], label: str, *, matched: bool = False) -> Listing:
+        visible = names.candidates(sizes)
+        indexes = [name for name in visible if name.endswith(".idx") and name[:-3] + "bin" in sizes]
+        if indexes and self.format is None:
+            pairs = [name[:-3] + suffix for name in indexes for suffix in ("bin", "idx")]
+            if texts := [
+                name
+                for name in visible
+                if names.format_of(name) not in (None, "text") and not name.endswith(".json")
+            ]:
+                raise RecipeError(
+                    f"{label} holds both Megatron data ({pairs[0]}) and records ({texts[0]}); "
+                    "name the Megatron prefix, or the records with a glob"
+                )
+            return Listing(
+                label, folder.root, tuple(folder.file(name, sizes[name]) for name in pairs), "megatron"
+            )
+        chosen = names.data_names(sizes, self.format, label, matched=matched)
+        if not chosen:
+            advice = f"; to read files such as {visible[0]}, set `format`" if visible else ""
+            raise DataError(f"{label}: there are no data files here{advice}")
+        files = tuple(folder.file(name, sizes[name], self.format) for name in chosen)
+        return Listing(label, folder.root, files, revision=folder.revision)

@@ -1,0 +1,133 @@
+"""Waits out the network's passing failures."""
+
+from __future__ import annotations
+
+import email.utils
+import os
+import random
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from .._log import logger, printable
+from ..errors import DataError, TokenloomError
+
+T = TypeVar("T")
+
+_RETRIES = 10
+_FIRST_WAIT = 0.1
+_LONGEST_WAIT = 30.0
+_LONGEST_ASKED_WAIT = 3600.0
+# Every library has its own classes for these, which share no base but do share their words.
+_PASSING = re.compile(
+    "Connect|Timeout|Network|Transport|Protocol|Payload|Incomplete|Stream|HTTPException|Client(OS|Http)|SSL"
+)
+_LASTING = re.compile("Certificate|CertVerif|Invalid|Unsupported|Offline|Credentials")
+_jitter = random.Random()  # Its own, since the global one may be seeded for training.
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    for _ in range(8):
+        if error is None:
+            return
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def http_reply(error: BaseException) -> tuple[int | None, dict[str, str]]:
+    """The status and headers behind an error of urllib, aiohttp, requests, httpx, botocore or gcsfs."""
+    for cause in _causes(error):
+        reply: Any = getattr(cause, "response", None)
+        if isinstance(reply, dict):
+            described = reply.get("ResponseMetadata", {})
+            status, headers = described.get("HTTPStatusCode"), described.get("HTTPHeaders")
+        else:
+            reply = cause if reply is None else reply
+            status = next(
+                filter(None, (getattr(reply, key, None) for key in ("status_code", "status", "code"))), None
+            )
+            headers = getattr(reply, "headers", None)
+        if isinstance(status, int) and status >= 300:
+            return status, {key.lower(): value for key, value in (headers or {}).items()}
+    return None, {}
+
+
+def _may_pass(error: Exception, status: int | None) -> bool:
+    if status is not None:
+        return status in (408, 425, 429) or (status >= 500 and status != 501)
+    kinds = " ".join(kind.__name__ for cause in _causes(error) for kind in type(cause).__mro__)
+    if _LASTING.search(kinds) or isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError):
+        return False
+    return isinstance(error, OSError) or _PASSING.search(kinds) is not None
+
+
+def _asked_wait(status: int | None, headers: dict[str, str]) -> float:
+    """Retry-After, in seconds or as a date, or else the Hub's own RateLimit header."""
+    value = headers.get("retry-after", "").strip()
+    if re.fullmatch(r"\d+(\.\d+)?", value):
+        return float(value)
+    if date := email.utils.parsedate_tz(value):
+        return email.utils.mktime_tz(date) - time.time()
+    reset = re.search(r"\bt=(\d+)", headers.get("ratelimit", ""))
+    return float(reset.group(1)) if reset and status == 429 else 0.0
+
+
+def retrying(
+    attempt: Callable[[], T],
+    label: str,
+    stop: threading.Event | None = None,
+    *,
+    unreachable_retries: int | None = None,
+) -> T:
+    """Raises DataError, without the label, for a lasting failure or one that outlasts the retries.
+
+    `unreachable_retries` is a lower limit for when no server answers, which at the start is likely a wrong name.
+    """
+    setting = os.environ.get("TOKENLOOM_RETRIES", "")
+    retries = int(setting) if setting.isdecimal() else _RETRIES
+    stop = stop or threading.Event()
+    failures = 0
+    while True:
+        try:
+            return attempt()
+        except TokenloomError:
+            raise
+        except Exception as error:
+            status, headers = http_reply(error)
+            cause = _describe(error, status)
+            limit = retries if status or unreachable_retries is None else min(retries, unreachable_retries)
+            if failures >= limit or not _may_pass(error, status):
+                raise DataError(cause + (f" (tried {failures + 1} times)" if failures else "")) from error
+        backoff = min(_FIRST_WAIT * 2 ** min(failures, 20), _LONGEST_WAIT) * _jitter.uniform(1.0, 1.5)
+        wait = max(backoff, min(_asked_wait(status, headers), _LONGEST_ASKED_WAIT))
+        failures += 1
+        log = logger.warning if wait >= 3 else logger.info
+        log("%s", printable(f"{label}: {cause}; trying again in {wait:.1f} s"))
+        if stop.wait(wait):
+            raise DataError("the job was stopped")
+
+
+def _describe(error: Exception, status: int | None) -> str:
+    if status is not None:
+        meanings = {
+            401: "credentials are missing or wrong",
+            403: "access is denied",
+            404: "there is no such file",
+        }
+        return f"HTTP {status}" + (f": {meanings[status]}" if status in meanings else "")
+    if "NoCredentials" in type(error).__name__:
+        return "no credentials were found; set them up, or set FSSPEC_S3_ANON=true for a public bucket"
+    if isinstance(error, FileNotFoundError):
+        return "there is no such file"
+    # A URL's query may be a signature.
+    return re.sub(r"(://[^\s?]*)\?\S+", r"\1", f"{type(error).__name__}: {error}")
+
+
+def listing_call(attempt: Callable[[], T], label: str) -> T:
+    """A request made while a source is being listed."""
+    try:
+        return retrying(attempt, label, unreachable_retries=3)
+    except DataError as error:
+        raise DataError(f"{label}: {error}") from error.__cause__

@@ -1,0 +1,151 @@
+"""Parquet and Arrow files, read in bounded memory however large their row groups are."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from .. import _core
+from ..errors import DataError
+from .columns import ANSWER_BYTES, ANSWER_ROWS, Selection, TableRows, in_portions
+from .listing import Fields, File
+from .local import file_size
+
+_READ_BYTES = 1 << 20
+_FIRST_BATCH_ROWS = 256
+
+
+def open_table(
+    file: File, call: _core.SourceCall, fields: Fields, max_record_bytes: int, stop: threading.Event
+) -> TableRows:
+    source = _open(file, stop)
+    try:
+        try:
+            read = _read_parquet if file.format == "parquet" else _read_arrow
+            selection, batches, first_row, skip = read(source, file, call, fields)
+        except (pa.ArrowException, OSError) as error:
+            raise DataError(_explain(source, file, error)) from None
+    except DataError as error:
+        source.close()
+        raise DataError(f"{file.label}: {error}") from None
+    portions = in_portions(batches, skip)
+    return TableRows(file.label, selection, portions, first_row, call.skip, max_record_bytes, source.close)
+
+
+def _open(file: File, stop: threading.Event) -> Any:
+    if file.is_remote:
+        from .remote import RemoteFile
+
+        return RemoteFile(file, stop)
+    if (size := file_size(file.path)) != file.size:
+        raise DataError(
+            f"{file.label}: the file has changed from {file.size} to {size} bytes since it was listed"
+        )
+    try:
+        return pa.OSFile(file.path.encode(errors="surrogateescape"))
+    except OSError as error:
+        raise DataError(f"{file.label}: the file cannot be read: {error}") from None
+
+
+def _explain(source: Any, file: File, error: Exception) -> str:
+    source.seek(0)
+    head = bytes(source.read(64))
+    if head.startswith(b"version https://git-lfs"):
+        return "the file is a Git LFS pointer, not the data; run `git lfs pull`"
+    if head.startswith((b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"BZh", b"\xfd7zXZ")):
+        return f"a {file.format.title()} file cannot be read while it is compressed as a whole; unpack it"
+    return f"the file is truncated, corrupt or not {file.format.title()} ({str(error).strip()})"
+
+
+def _chunk_start(column: Any) -> int:
+    offsets = (column.data_page_offset, column.dictionary_page_offset)
+    return int(min((offset for offset in offsets if offset), default=0))
+
+
+def _owned_groups(metadata: Any, size: int, begin: int, end: int, skip: int) -> tuple[list[int], int, int]:
+    """The row groups that start in a split and are not skipped whole, its first row, and the rows left to skip."""
+    groups: list[int] = []
+    first_row = start = 0
+    for index in range(metadata.num_row_groups):
+        group = metadata.row_group(index)
+        # Whatever offsets the footer gives, each group falls in exactly one split, in order.
+        if group.num_columns:
+            start = min(max(start, _chunk_start(group.column(0))), size - 1)
+        if start >= end:
+            break
+        if start < begin:
+            first_row += group.num_rows
+        elif not groups and skip >= group.num_rows:
+            skip -= group.num_rows
+        else:
+            groups.append(index)
+    return groups, first_row, skip
+
+
+def _read_parquet(
+    source: Any, file: File, call: _core.SourceCall, fields: Fields
+) -> tuple[Selection, Iterator[Any], int, int]:
+    # pyarrow.parquet would import every file system that pyarrow has, which takes longer than most files do.
+    from pyarrow._parquet import ParquetReader
+
+    reader = ParquetReader()
+    reader.open(source, buffer_size=_READ_BYTES, pre_buffer=False, page_checksum_verification=True)
+    selection = Selection(reader.schema_arrow, fields)
+    wanted = selection.paths.values()
+    leaves = [
+        index
+        for index, leaf in enumerate(reader.column_paths)
+        if any(leaf[: len(path)] == path for path in wanted)
+    ]
+    metadata = reader.metadata
+    groups, first_row, skip = _owned_groups(metadata, file.size, call.begin, call.end, call.skip)
+
+    most_rows = ANSWER_ROWS
+    ranges = []
+    for group in map(metadata.row_group, groups):
+        chunks = [group.column(leaf) for leaf in leaves]
+        ranges += [
+            (_chunk_start(chunk), _chunk_start(chunk) + chunk.total_compressed_size) for chunk in chunks
+        ]
+        if size := sum(chunk.total_uncompressed_size for chunk in chunks):
+            most_rows = min(most_rows, ANSWER_BYTES * group.num_rows // max(size, ANSWER_BYTES // 64) + 1)
+    if file.is_remote:
+        source.expect(ranges)
+
+    def batches() -> Iterator[Any]:
+        # The footer does not show how far dictionaries expand, so batches grow only as they prove small.
+        rows = min(most_rows, _FIRST_BATCH_ROWS)
+        for batch in reader.iter_batches(rows, groups, leaves, use_threads=False) if groups else ():
+            fitting = ANSWER_BYTES * batch.num_rows // (batch.get_total_buffer_size() + 1) + 1
+            rows = min(most_rows, 16 * rows, fitting)
+            reader.set_batch_size(rows)
+            yield batch
+
+    return selection, batches(), first_row, skip
+
+
+def _read_arrow(
+    source: Any, file: File, call: _core.SourceCall, fields: Fields
+) -> tuple[Selection, Iterator[Any], int, int]:
+    has_footer = source.read(6) == b"ARROW1"
+    if file.is_remote:
+        source.expect([(0, file.size)])
+
+    def open_reader(columns: list[int] | None) -> Any:
+        source.seek(0)
+        options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=columns)
+        return (pa.ipc.open_file if has_footer else pa.ipc.open_stream)(source, options=options)
+
+    schema = open_reader(None).schema
+    selection = Selection(schema, fields)
+    reader = open_reader([index for index, name in enumerate(schema.names) if name in selection.top_names])
+
+    def batches() -> Iterator[Any]:
+        for batch in map(reader.get_batch, range(reader.num_record_batches)) if has_footer else reader:
+            batch.validate(full=True)  # The engine trusts the offsets.
+            yield batch
+
+    return selection, batches(), 0, call.skip
