@@ -42,6 +42,7 @@ bool holds_lines(std::string_view text) {
   if (trimmed(text.substr(0, feed)).size() == 1 && is_array) return false;
   const FirstValue first = first_value(text);
   if (first.is_complete) return first.passed.size() <= feed;
+  if (is_array && first.passed.size() > feed) return false;
   const std::string_view rest = trimmed(text.substr(feed));
   const std::string_view second_line = trimmed(rest.substr(0, rest.find('\n')));
   const FirstValue second = first_value(second_line);
