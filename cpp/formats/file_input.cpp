@@ -31,6 +31,7 @@ class LazyReader : public RecordReader {
     if (!reader_) reader_ = open_();
     return reader_->read(block);
   }
+  uint64_t line_count() const override { return reader_ ? reader_->line_count() : 0; }
 
  private:
   std::function<std::unique_ptr<RecordReader>()> open_;

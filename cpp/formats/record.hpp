@@ -41,6 +41,8 @@ class RecordReader {
   // Replaces `block` with the next records (at least one, typically 1 MiB of them), or returns false at
   // the end of the split. Throws DataError, after all earlier records, when the rest cannot be read.
   virtual bool read(RecordBlock& block) = 0;
+  // At the end of the split: how many lines it has. May be 0 where no line can follow the last record.
+  virtual uint64_t line_count() const { return 0; }
 };
 
 // A source's records, cut into splits that can be read independently. The cut depends only on the files'

@@ -26,6 +26,7 @@ class TextReader : public RecordReader {
              Range range, uint64_t max_record_bytes, std::shared_ptr<BufferPool> pool);
 
   bool read(RecordBlock& block) override;
+  uint64_t line_count() const override { return range_.line; }
 
  private:
   void read_blocks();

@@ -77,7 +77,8 @@ struct TokenizeJob::Lane {
     if (!reader) reader = task.input->open(split, from);
     RecordBlock block;
     if (!reader->read(block)) {
-      piece.stretches.push_back({split, piece.records.size(), true, from.line});
+      piece.stretches.push_back(
+          {split, piece.records.size(), true, std::max(from.line, reader->line_count())});
       piece.stored_bytes += task.input->stored_bytes(split++);
       reader.reset();
       from = {};
