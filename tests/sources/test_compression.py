@@ -86,7 +86,11 @@ def test_damage_is_an_error(tmp_path, codec):
     whole = zstd.compress(RAW, options=checked) if codec == "zst" else CODECS[codec](RAW)
     middle = len(whole) // 2
     path = tmp_path / f"a.jsonl.{codec}"
-    for damaged in (whole[:middle] + b"????" + whole[middle + 4 :], whole + b"trailing rubbish", b"\xff\xff" + whole[2:]):
+    for damaged in (
+        whole[:middle] + b"????" + whole[middle + 4 :],
+        whole + b"trailing rubbish",
+        b"\xff\xff" + whole[2:],
+    ):
         path.write_bytes(damaged)
         with pytest.raises(DataError, match=r"corrupt|truncated"):
             raw_records(path)

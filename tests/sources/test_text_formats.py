@@ -59,7 +59,9 @@ def test_each_line_belongs_to_the_split_where_it_starts(tmp_path, split_bytes, s
             for split in range(core.split_count)
             for _, data, line, _ in drain(core.open(split))
         ]
-    kept = [(line.strip("\ufeff\r"), f"{path}:{number}") for number, line in enumerate(lines, 1) if line.strip()]
+    kept = [
+        (line.strip("\ufeff\r"), f"{path}:{number}") for number, line in enumerate(lines, 1) if line.strip()
+    ]
     assert found == kept
 
 
@@ -81,7 +83,9 @@ def test_records_cross_blocks_and_splits(tmp_path, split_bytes):
         check_reopening(path, every=41, format=format)
 
 
-@pytest.mark.parametrize("first", ['{"text": "cut', '{"text":', "{", "[1, 2]", "[oops", "# comment", '{"text": }'])
+@pytest.mark.parametrize(
+    "first", ['{"text": "cut', '{"text":', "{", "[1, 2]", "[oops", "# comment", '{"text": }']
+)
 def test_a_broken_first_line_does_not_hide_the_rest(tmp_path, first):
     [records] = raw_records(write(tmp_path, "a.jsonl", first + "\n" + LINES))
     assert [data.decode() for _, data, *_ in records] == [first, *LINES.split("\n")[:-1]]
@@ -133,7 +137,15 @@ def test_a_line_over_the_limit_is_bad_and_reading_goes_on(tmp_path, split_bytes,
     lines = ["a" * 100, "b" * 101, "c", "d" * 3_000_000, "e" * 104, "f", "g" * 200]
     path = write(tmp_path, "a.txt", "\r\n".join(lines))
     found = rows(path, format="lines", max_record_bytes=100)
-    assert [row if isinstance(row, str) else None for row in found] == [lines[0], None, "c", None, None, "f", None]
+    assert [row if isinstance(row, str) else None for row in found] == [
+        lines[0],
+        None,
+        "c",
+        None,
+        None,
+        "f",
+        None,
+    ]
     assert "limit of 100 bytes" in str(found[1])
     check_reopening(path, format="lines", max_record_bytes=100)
 

@@ -54,15 +54,13 @@ class BucketFolder(Folder):
 
     def sizes(self, below: str = "") -> dict[str, int]:
         if below not in self._sizes:
-            path = f"{self._path}/{below}".rstrip("/") + ("/" if http.is_web(self.root) else "")
-            found = listing_call(
-                lambda: (
-                    self._system.find(path, detail=True, on_error="raise")
-                    if http.is_web(path)
-                    else self._system.find(path, detail=True)
-                ),
-                self.label,
-            )
+            path = f"{self._path}/{below}".rstrip("/")
+            options = {}
+            if http.is_web(
+                self.root
+            ):  # Index pages are walked one by one, and a failure must not hide files.
+                path, options = path + "/", {"on_error": "raise"}
+            found = listing_call(lambda: self._system.find(path, detail=True, **options), self.label)
             self._sizes[below] = self._relative(found)
         return self._sizes[below]
 

@@ -49,11 +49,11 @@ def open_url(url: str, pinned: str | None, repositories: Repositories) -> tuple[
     return _open(kind, repo, revision, pinned, repositories, guessed=False), inside
 
 
-def find_dataset(name: str, pinned: str | None, repositories: Repositories) -> HubFolder:
-    """The name may as well be a mistyped path, so the first request is short and the error names both."""
+def find_dataset(name: str, pinned: str | None, repositories: Repositories, *, guessed: bool) -> HubFolder:
+    """A `guessed` name may as well be a mistyped path, so the first request gives up quickly."""
     logger.info("%s is no local path; looking for a dataset of that name on the Hugging Face Hub", name)
     try:
-        return _open("dataset", name, None, pinned, repositories, guessed=True)
+        return _open("dataset", name, None, pinned, repositories, guessed=guessed)
     except DataError as error:
         cause = str(error).removeprefix(f"hf://datasets/{name}: ")
         raise DataError(f"{local.not_found(name)} Nor can it be read as a Hub dataset: {cause}") from None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import difflib
 import json
 import posixpath
@@ -9,7 +10,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from .._log import logger, printable
+from .._log import logger, printable, warn
 from ..errors import DataError, RecipeError
 from . import names
 from .folder import Folder
@@ -64,6 +65,21 @@ def dataset_files(folder: Folder, config: str | None, split: str | None, data_di
         choose("split", split, ["train"], "train", folder.label)
         return sizes
     return {name: sizes[name] for name in by_split[choose("split", split, by_split, "train", folder.label)]}
+
+
+def main_format_only(sizes: dict[str, int], label: str) -> dict[str, int]:
+    """A Hub dataset has one format. Files of another, such as notes and statistics, are no part of it."""
+    totals: collections.Counter[str] = collections.Counter()
+    for name in names.candidates(sizes):
+        if format := names.format_of(name):
+            totals[format] += sizes[name]
+    if len(totals) < 2:
+        return sizes
+    [(main, _)] = totals.most_common(1)
+    warn(
+        f"{label} has files in several formats ({', '.join(totals)}); reading {main}. Set `format` to choose"
+    )
+    return {name: size for name, size in sizes.items() if names.format_of(name) == main}
 
 
 def _card_glob(folder: Folder, pattern: str) -> dict[str, int]:
@@ -125,7 +141,7 @@ def _splits_by_name(files: list[str], prefix: int) -> dict[str, list[str]]:
 def saved_dataset(
     folder: Folder, sizes: dict[str, int], below: str, split: str | None
 ) -> tuple[list[str], bool] | None:
-    """The shards of a `save_to_disk` folder and whether they hold ids but no text; None for another folder."""
+    """A `save_to_disk` folder's shards, and whether they hold ids and no text; else None."""
 
     def load(name: str) -> Any:
         name = posixpath.join(below, name)

@@ -56,9 +56,15 @@ class LocalFolder(Folder):
         return found
 
     def glob(self, pattern: str) -> dict[str, int]:
+        if "**" in pattern:  # The standard library's would go round a loop of links.
+            return super().glob(pattern)
         found: dict[str, int] = {}
-        for name in glob.glob(pattern, root_dir=self.root, recursive=True):
-            self._add(os.path.normpath(name), found, ())
+        for name in glob.glob(pattern, root_dir=self.root):
+            self._add(os.path.normpath(name), found, (os.path.realpath(self.root),))
+        # *.bin means Megatron's pairs.
+        for name in [name for name in found if name.endswith((".bin", ".idx"))]:
+            for partner in (name[:-3] + "bin", name[:-3] + "idx"):
+                self._add(partner, found, ())
         return found
 
     def read(self, name: str, size: int) -> bytes:

@@ -22,7 +22,7 @@ _NOT_DATA = re.compile(
     r"""(readme([-_.][\w-]+)?|licen[cs]e|copying|notice|changelog|citation|_success)(\.(txt|md|rst|cff|html))?
     | (checksums?|(md5|sha\d+)(sums?)?)(\.\w+)? | .*[-_.](checksums?|(md5|sha\d+)(sums?)?|crc)(\.txt)?
     | (dataset_infos?|dataset_dict|dataset-metadata|state|config|croissant|tokenizer(_config)?)\.json
-    | thumbs\.db | desktop\.ini""",
+    | requirements\.txt | thumbs\.db | desktop\.ini""",
     re.IGNORECASE | re.VERBOSE,
 )
 _OTHER_COMPRESSED = re.compile(r"\.(tar|log|xml|html?|warc|wet|sql)\.\w+$", re.IGNORECASE)

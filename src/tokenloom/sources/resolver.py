@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import itertools
 import os
 import posixpath
 import re
@@ -59,6 +60,29 @@ def _holds_paths(items: Sequence[Any]) -> bool:
     return 2 * sum(map(looks_like_path, sample)) >= len(sample)
 
 
+def _join(listings: list[Listing], revision: str | None) -> Listing:
+    kind = listings[0].kind
+    if kind == "store" or any(listing.kind != kind for listing in listings):
+        tokenized = next(listing for listing in listings if listing.kind != "records")
+        raise RecipeError(f"{tokenized.label} is tokenized already, so it must be a source of its own")
+    levels = zip(*(listing.root.split("/") for listing in listings), strict=False)
+    root = "/".join(parts[0] for parts in itertools.takewhile(lambda parts: len(set(parts)) == 1, levels))
+    files = [
+        file._replace(name=posixpath.join(listing.root, file.name).removeprefix(root + "/"))
+        for listing in listings
+        for file in listing.files
+    ]
+    if kind == "megatron":  # Either file of a pair stands for both.
+        files = list(dict.fromkeys(files))
+    [(commonest, count)] = collections.Counter(file.path for file in files).most_common(1)
+    if count > 1:
+        label = next(file.label for file in files if file.path == commonest)
+        warn(f"{label} is listed {count} times in one source, and will be read as often")
+    label = f"{listings[0].label} and {len(listings) - 1} more"
+    holds_ids = all(listing.holds_ids for listing in listings)
+    return Listing(label, root or "/", tuple(files), kind, revision, holds_ids)
+
+
 @dataclasses.dataclass
 class _Resolver:
     format: str | None
@@ -82,36 +106,11 @@ class _Resolver:
                 pool.shutdown(wait=False, cancel_futures=True)
         else:
             listings = [self.one(path) for path in paths]
-        first = listings[0]
         if len(listings) == 1:
-            return first
-        if len({listing.kind for listing in listings}) > 1 or first.kind == "store":
-            odd_one = next(listing for listing in listings if listing.kind != "records")
-            raise RecipeError(f"{odd_one.label} is tokenized already, so it must be a source of its own")
-        files = [file for listing in listings for file in listing.files]
-        if first.kind == "megatron":
-            files = list({file.path: file for file in files}.values())
-        [(commonest, count)] = collections.Counter(file.path for file in files).most_common(1)
-        if count > 1:
-            label = next(file.label for file in files if file.path == commonest)
-            warn(f"{label} is listed {count} times in one source, and will be read as often")
-        root = os.path.commonprefix([listing.root + "/" for listing in listings]).rpartition("/")[0]
-        files = [
-            file._replace(name=posixpath.join(listing.root, file.name).removeprefix(root + "/"))
-            for listing in listings
-            for file in listing.files
-            if first.kind == "records"
-        ] or files
+            return listings[0]
         commits = list(dict.fromkeys(folder.revision for folder in self.repositories.values()))
         pins = ",".join(f"{folder.repo}@{folder.revision}" for folder in self.repositories.values())
-        return Listing(
-            f"{first.label} and {len(listings) - 1} more",
-            root or "/",
-            tuple(files),
-            first.kind,
-            pins if len(commits) > 1 else next(iter(commits), None),
-            all(listing.holds_ids for listing in listings),
-        )
+        return _join(listings, pins if len(commits) > 1 else next(iter(commits), None))
 
     def one(self, given: str | os.PathLike[str]) -> Listing:
         path = os.fsdecode(given)
@@ -139,7 +138,9 @@ class _Resolver:
         if isinstance(given, str) and self._may_be_hub_name(path):
             from .hub import find_dataset
 
-            folder = find_dataset(path, self.revision, self.repositories)
+            folder = find_dataset(
+                path, self.revision, self.repositories, guessed=not (self.config or self.revision)
+            )
             return self._dataset(folder, path, self.data_dir)
         hint = (
             f" For a Hub dataset, write hf://datasets/{path}." if _HUB_NAME.fullmatch(path) and parent else ""
@@ -173,7 +174,8 @@ class _Resolver:
 
         label = http.redact(url)
         is_web = http.is_web(url)
-        if (not is_web and names.has_wildcard(url.rpartition("://")[2])) or (is_web and "*" in label):
+        # In a web address, "?" starts the query.
+        if "*" in label if is_web else names.has_wildcard(url.rpartition("://")[2]):
             parent, pattern = names.split_glob(url)
             return self._glob(buckets.BucketFolder(parent), pattern, label)
         size = None if url.endswith("/") else http.size_of(url) if is_web else buckets.size_of(url)
@@ -211,7 +213,8 @@ class _Resolver:
 
     def _dataset(self, folder: Folder, label: str, below: str) -> Listing:
         sizes = layout.dataset_files(folder, self.config, self.split, below)
-        return self._files(folder, sizes, "/".join(filter(None, [label, self.config or below])))
+        label = "/".join(filter(None, [label, self.config or below]))
+        return self._files(folder, sizes if self.format else layout.main_format_only(sizes, label), label)
 
     def _saved(self, folder: Folder, sizes: dict[str, int], label: str, below: str) -> Listing | None:
         saved = layout.saved_dataset(folder, sizes, below, self.split)

@@ -25,6 +25,7 @@ _PASSING = re.compile(
     "Connect|Timeout|Network|Transport|Protocol|Payload|Incomplete|Stream|HTTPException|Client(OS|Http)|SSL"
 )
 _LASTING = re.compile("Certificate|CertVerif|Invalid|Unsupported|Offline|Credentials")
+_UNREACHABLE = re.compile("ConnectError|ConnectionRefused|EndpointConnection|Proxy|Timeout|gaierror")
 _jitter = random.Random()  # Its own, since the global one may be seeded for training.
 
 
@@ -54,13 +55,18 @@ def http_reply(error: BaseException) -> tuple[int | None, dict[str, str]]:
     return None, {}
 
 
+def _kinds(error: Exception) -> str:
+    return " ".join(kind.__name__ for cause in _causes(error) for kind in type(cause).__mro__)
+
+
 def _may_pass(error: Exception, status: int | None) -> bool:
     if status is not None:
         return status in (408, 425, 429) or (status >= 500 and status != 501)
-    kinds = " ".join(kind.__name__ for cause in _causes(error) for kind in type(cause).__mro__)
-    if _LASTING.search(kinds) or isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError):
+    if _LASTING.search(_kinds(error)) or isinstance(
+        error, FileNotFoundError | PermissionError | IsADirectoryError
+    ):
         return False
-    return isinstance(error, OSError) or _PASSING.search(kinds) is not None
+    return isinstance(error, OSError) or _PASSING.search(_kinds(error)) is not None
 
 
 def _asked_wait(status: int | None, headers: dict[str, str]) -> float:
@@ -83,7 +89,7 @@ def retrying(
 ) -> T:
     """Raises DataError, without the label, for a lasting failure or one that outlasts the retries.
 
-    `unreachable_retries` is a lower limit for when no server answers, which at the start is likely a wrong name.
+    `unreachable_retries` applies when no server answers, which at the start suggests a wrong name.
     """
     setting = os.environ.get("TOKENLOOM_RETRIES", "")
     retries = int(setting) if setting.isdecimal() else _RETRIES
@@ -97,7 +103,9 @@ def retrying(
         except Exception as error:
             status, headers = http_reply(error)
             cause = _describe(error, status)
-            limit = retries if status or unreachable_retries is None else min(retries, unreachable_retries)
+            limit = retries
+            if unreachable_retries is not None and status is None and _UNREACHABLE.search(_kinds(error)):
+                limit = min(retries, unreachable_retries)
             if failures >= limit or not _may_pass(error, status):
                 raise DataError(cause + (f" (tried {failures + 1} times)" if failures else "")) from error
         backoff = min(_FIRST_WAIT * 2 ** min(failures, 20), _LONGEST_WAIT) * _jitter.uniform(1.0, 1.5)

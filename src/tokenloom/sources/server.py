@@ -28,7 +28,7 @@ class _Slot(NamedTuple):
 
 
 class OpenSource:
-    """`core` is the engine's view of the source. The threads end with close(), or when the engine drops it."""
+    """`core` is the engine's view. The threads end with close(), or when the engine drops it."""
 
     def __init__(self, listing: Listing, fields: Fields, threads: int, max_record_bytes: int) -> None:
         self._server = _Server(listing, fields, threads, max_record_bytes)

@@ -66,7 +66,7 @@ def _chunk_start(column: Any) -> int:
 
 
 def _owned_groups(metadata: Any, size: int, begin: int, end: int, skip: int) -> tuple[list[int], int, int]:
-    """The row groups that start in a split and are not skipped whole, its first row, and the rows left to skip."""
+    """The split's row groups that are not skipped whole, its first row, and the rows left to skip."""
     groups: list[int] = []
     first_row = start = 0
     for index in range(metadata.num_row_groups):

@@ -1,0 +1,118 @@
+"""Hub datasets, through the real huggingface_hub and a loopback stand-in for its server."""
+
+import pickle
+
+import pytest
+from support.data import write_jsonl
+from support.reading import texts
+from support.servers import unreliable
+
+from tokenloom import DataError, RecipeError
+from tokenloom.sources import resolve
+
+NAME = "uonlp/CulturaX"
+URL = f"hf://datasets/{NAME}"
+CARD = {"configs": [{"config_name": name, "data_files": f"{name}/*.jsonl"} for name in ("en", "ja")]}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name in ["en/part 0", "en/part 1", "ja/part 0"]:
+        write_jsonl(tmp_path / "first" / f"{name}.jsonl", [name])
+    (tmp_path / "first" / "ja" / "checksum.sha256").write_text("0")
+    return tmp_path / "first"
+
+
+@pytest.mark.parametrize("card", ["in the reply", "in the README", "none"])
+def test_a_dataset_by_name_config_and_split(hub, folder, card):
+    if card == "in the README":
+        (folder / "README.md").write_text(f"---\n{CARD}\n---\n")
+    commit = hub.commit(folder, CARD if card == "in the reply" else None)
+    listing = resolve(NAME, config="ja", split="train")
+    assert (listing.revision, listing.is_remote) == (commit, True)
+    assert listing.fingerprint == resolve(folder / "ja").fingerprint
+    assert pickle.loads(pickle.dumps(listing)) == listing
+    assert len(hub.listing_requests) == 2
+    assert texts(NAME, config="ja") == texts(NAME, data_dir="ja") == ["ja/part 0"]
+
+
+def test_urls(hub, folder):
+    commit = hub.commit(folder, CARD)
+    for url in [f"{URL}/en", f"{URL}/en/", f"{URL}@main/e*/*.jsonl", f"{URL}@{commit}/en/*"]:
+        assert texts(url) == ["en/part 0", "en/part 1"]
+    assert texts(URL, config="ja") == texts(f"{URL}/ja/part 0.jsonl") == ["ja/part 0"]
+    hub.api.requests.clear()
+    assert resolve([f"{URL}/en/part 1.jsonl", f"{URL}/en/part 0.jsonl"]).revision == commit
+    assert len(hub.listing_requests) == 1
+
+
+def test_a_pinned_revision_outlives_a_new_commit_and_needs_no_listing(hub, folder, tmp_path):
+    hub.commit(folder, CARD)
+    pinned = resolve(NAME, config="ja").revision
+    hub.commit(write_jsonl(tmp_path / "second" / "ja" / "new.jsonl", ["new"]).parents[1], CARD)
+    hub.api.requests.clear()
+    assert texts(NAME, config="ja", revision=pinned) == ["ja/part 0"]
+    assert hub.listing_requests == []
+    assert texts(NAME, config="ja") == ["new"]
+
+
+def test_a_list_over_two_commits_pins_both(hub, folder, tmp_path):
+    old = hub.commit(folder)
+    hub.commit(write_jsonl(tmp_path / "second" / "ja" / "new.jsonl", ["new"]).parents[1])
+    urls = [f"{URL}/ja", f"{URL}@{old}/ja"]
+    pinned = resolve(urls).revision
+    hub.commit(folder)
+    assert texts(urls, revision=pinned) == ["new", "ja/part 0"]
+
+
+def test_many_files_take_few_requests_and_survive_faults(hub, folder):
+    for index in range(2500):
+        (folder / "ja" / f"more-{index}.jsonl").touch()
+    hub.commit(folder, CARD)
+    assert len(resolve(NAME, config="ja").files) == 2501
+    assert len(hub.api.requests) == 1 + 3 and hub.cdn.requests == []
+    hub.api.fault, hub.cdn.fault = unreliable(5), unreliable(5)
+    assert texts(NAME, config="en") == ["en/part 0", "en/part 1"]
+
+
+def test_a_dataset_has_one_format(hub, folder):
+    (folder / "en" / "notes.txt").write_text("notes")
+    hub.commit(folder)
+    with pytest.warns(UserWarning, match="several formats"):
+        assert texts(NAME, config="en") == ["en/part 0", "en/part 1"]
+    assert texts(NAME, config="en", format="text") == ["notes"]
+
+
+def test_a_gated_dataset_gets_the_token_and_its_file_server_does_not(hub, folder, monkeypatch):
+    hub.commit(folder, CARD)
+    hub.token = "hf_test"
+    assert texts(NAME, config="ja") == ["ja/part 0"]
+    assert hub.cdn.requests and not any("authorization" in request.headers for request in hub.cdn.requests)
+    monkeypatch.setenv("HF_TOKEN", "hf_other")
+    with pytest.raises(DataError, match=r"part 0\.jsonl: .*accept its terms.*HF_TOKEN"):
+        texts(NAME, config="ja")
+
+
+@pytest.mark.parametrize(
+    ("path", "options", "error", "words"),
+    [
+        (NAME, {}, RecipeError, "several configs; set `config` to one of: en, ja"),
+        (NAME, {"config": "jp"}, RecipeError, "no config 'jp'"),
+        (NAME, {"config": "ja", "split": "test"}, RecipeError, "no split 'test'"),
+        (NAME, {"revision": "v9"}, RecipeError, "no revision 'v9'"),
+        ("nobody/nothing", {}, DataError, "no such file or folder.*Hub dataset: it does not exist"),
+        (f"{URL}/de/*.jsonl", {}, DataError, "matches no file"),
+        (f"{URL}/en/absent.jsonl", {}, DataError, "no data files"),
+    ],
+)
+def test_mistakes(hub, folder, path, options, error, words):
+    hub.commit(folder, CARD)
+    with pytest.raises(error, match=words):
+        resolve(path, **options)
+
+
+def test_a_name_that_may_be_a_typo_is_not_retried_when_no_hub_answers(hub):
+    hub.api.__exit__()
+    with pytest.raises(DataError, match="no such file or folder") as caught:
+        resolve("nobody/nothing")
+    assert "tried" not in str(caught.value)
