@@ -50,7 +50,7 @@ constexpr char* encode(char32_t code_point, char* out) {
 
 inline void append(char32_t code_point, std::string& out) {
   char bytes[4];
-  out.append(bytes, encode(code_point, bytes));
+  out.append(bytes, static_cast<size_t>(encode(code_point, bytes) - bytes));
 }
 
 // The size of the character at the start of any bytes, or 0 if it is cut short, overlong, a surrogate or
