@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
-#include <vector>
 
 #include "base/buffer.hpp"
 #include "base/token_id.hpp"
@@ -37,38 +36,37 @@ class WordCache {
   void encode(const char* text, std::span<const uint16_t> bounds, WordEncoder& encoder, Buffer<TokenId>& ids);
 
  private:
-  // A word that the first look did not settle.
-  struct Deferred {
+  // A word that the current call has to encode.
+  struct Miss {
+    WordKey key;
+    WordBucket* bucket;  // Null if it is too long to keep.
+    uint32_t way;
     uint32_t word;
-    uint32_t place;  // Where among found_ its ids belong.
   };
-  // Where the ids of a deferred word are: `count` of them at recalled_[index], or row `index` of encoded_.
-  struct Answer {
-    static constexpr uint32_t kEncoded = UINT32_MAX;
-    uint32_t index;
-    uint32_t count;
+  struct Repeat {
+    uint32_t word;
+    uint32_t first_word;
   };
 
   void look_up(const char* text, std::span<const uint16_t> bounds);
-  Answer recall(std::string_view word);
-  Answer add_miss(std::string_view word, WordKey key);
-  void remember(size_t miss);
-  void splice(Buffer<TokenId>& ids) const;
-  void forget_spilled();
-  WordBucket& bucket(WordKey key) { return buckets_[key.hash() >> (64 - kBucketBits)]; }
+  void sort_out(std::string_view word, uint32_t number);
+  void remember(size_t index);
+  void emit(Buffer<TokenId>& ids) const;
+  void forget_arena();
 
   HugeArray<WordBucket> buckets_{size_t{1} << kBucketBits};
-  // For each word that is too big for a slot: its ids, and then its bytes if the key does not hold them.
+  // For each word that is too big for a bucket: its ids, and then its bytes if the key does not hold them.
   HugeArray<TokenId> arena_{kArenaBytes / sizeof(TokenId)};
   size_t arena_used_ = 0;
+  bool is_arena_full_ = false;
+  uint32_t insertions_ = 0;
 
   // The state of one call.
-  Buffer<TokenId> found_;
-  Buffer<Deferred> deferred_;
-  Buffer<Answer> answers_;
-  Buffer<TokenId> recalled_;
-  Buffer<std::string_view> misses_;
-  Buffer<WordKey> miss_keys_;
+  Buffer<WordValue> values_;   // Of each word.
+  Buffer<uint16_t> unsettled_;  // The numbers of the words that the first look did not find.
+  Buffer<Miss> misses_;
+  Buffer<std::string_view> missed_words_;
+  Buffer<Repeat> repeats_;
   Ragged<TokenId> encoded_;
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 
 #include "base/token_id.hpp"
@@ -20,6 +22,8 @@ struct WordKey {
     return {simd::load<uint64_t>(word) & shape.low,
             (simd::load<uint64_t>(word + 8) & shape.high) | shape.size};
   }
+
+  bool operator==(const WordKey& other) const { return ((low ^ other.low) | (high ^ other.high)) == 0; }
 
   static constexpr uint64_t kLowFactor = 0x9e3779b97f4a7c15;
   static constexpr uint64_t kHighFactor = 0xbf58476d1ce4e5b9;
@@ -42,26 +46,27 @@ struct WordKey {
   }();
 };
 
-// Half a cache line. Most words and their ids fit in it, so that one read settles them.
-struct WordSlot {
+// A word's ids: up to four in place, else where to find them.
+struct WordValue {
   static constexpr size_t kMaxIds = 4;
   static constexpr TokenId kIdMask = 0xFFFFFF;
-  // Flags in key.high, which make a plain comparison of keys fail.
-  static constexpr uint64_t kSpilled = uint64_t{1} << 63;  // ids[0] is a place in the arena, ids[1] a count.
-  static constexpr uint64_t kPending = uint64_t{1} << 62;  // ids[0] is the word's number among the misses.
+  // In place of a count. Then ids[0] is a place, in the cache's arena or among the ids of the current call's
+  // misses, and ids[1] is the count.
+  static constexpr size_t kInArena = 5;
+  static constexpr size_t kAmongMisses = 6;
 
-  WordKey key;
   TokenId ids[kMaxIds];  // The top byte of the last one is the count.
 
-  size_t count() const { return reinterpret_cast<const uint8_t*>(ids)[sizeof ids - 1]; }
-  bool holds(WordKey other) const {
-    return ((key.low ^ other.low) | ((key.high ^ other.high) & ~(kSpilled | kPending))) == 0;
+  static WordValue elsewhere(size_t where, size_t place, size_t count) {
+    return {{static_cast<TokenId>(place), static_cast<TokenId>(count), 0, static_cast<TokenId>(where << 24)}};
   }
+  size_t count() const { return reinterpret_cast<const uint8_t*>(ids)[sizeof ids - 1]; }
 };
 
-// One cache line. The word that was used last comes first.
+// Two words in one cache line, so that a single read settles most words.
 struct alignas(64) WordBucket {
-  WordSlot slots[2];
+  WordKey keys[2];
+  WordValue values[2];
 };
 
 }  // namespace tokenloom
