@@ -21,7 +21,7 @@ const std::vector<SplitPattern> kPatterns = {{Family::kGpt2, 0},
                                              {Family::kDeepSeek, 3}};
 
 // Every class, in every size that it comes in.
-const std::vector<std::string> kParts = {
+const std::vector<std::string> kClassSamples = {
     "a",      "s",          "S",          "l",          "re",         "E",          "'",         "'",
     "'s",     "'ll",        " ",          " ",          "\n",         "\n",         "\r",        "\t",
     "/",      "!",          "7",          "123",        "\x01",       "é",          "É",         "\u017f",
@@ -77,7 +77,7 @@ TEST_P(Split, AgreesWithTheMatcher) {
   for (const SplitPattern& pattern : kPatterns) {
     const auto splitter = std::make_unique<Splitter>(pattern);
     for (int round = 0; round < 400; ++round) {
-      const std::string text = random_text(kParts, 1 + below(round % 4 == 0 ? 1200 : 100));
+      const std::string text = random_text(kClassSamples, 1 + below(round % 4 == 0 ? 1200 : 100));
       const Pieces expected = match_all(pattern, text);
       // A chunk may end anywhere, and what it calls settled must not depend on the rest.
       size_t cut = round % 2 == 0 ? text.size() : 1 + below(text.size());

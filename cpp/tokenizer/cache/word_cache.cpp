@@ -85,7 +85,9 @@ inline void WordCache::sort_out(std::string_view word, uint32_t number) {
   const bool is_long = word.size() > WordKey::kMaxBytes;
   const WordKey key = is_long ? long_key(word) : WordKey::of(word.data(), word.size());
   WordBucket& bucket = buckets_[key.hash() >> (64 - kBucketBits)];
-  const auto holds = [&](size_t way) { return WordKey{bucket.keys[way].low, bucket.keys[way].high & ~kPending} == key; };
+  const auto holds = [&](size_t way) {
+    return WordKey{bucket.keys[way].low, bucket.keys[way].high & ~kPending} == key;
+  };
 
   uint32_t way = holds(1) ? 1 : 0;
   if (holds(way)) {
@@ -143,7 +145,8 @@ void WordCache::emit(Buffer<TokenId>& ids) const {
     const WordValue* const end = values_.end();
     TokenId* out = ids.spare(values_.size() * WordValue::kMaxIds);
     while ((value = unpack(cpu, value, end, out)) != end) {
-      const TokenId* from = (value->count() == WordValue::kInArena ? arena_.data() : encoded_.values.data()) + value->ids[0];
+      const TokenId* from =
+          (value->count() == WordValue::kInArena ? arena_.data() : encoded_.values.data()) + value->ids[0];
       const size_t count = value++->ids[1];
       ids.resize(out - ids.data());
       out = ids.spare(count + kCopyStep + (end - value) * WordValue::kMaxIds);

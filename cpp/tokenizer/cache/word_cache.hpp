@@ -62,7 +62,7 @@ class WordCache {
   uint32_t insertions_ = 0;
 
   // The state of one call.
-  Buffer<WordValue> values_;   // Of each word.
+  Buffer<WordValue> values_;    // Of each word.
   Buffer<uint16_t> unsettled_;  // The numbers of the words that the first look did not find.
   Buffer<Miss> misses_;
   Buffer<std::string_view> missed_words_;

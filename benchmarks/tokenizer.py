@@ -1,0 +1,201 @@
+"""Tokenizer speed beside each family's fastest peer, thread scaling, load time and hostile text."""
+
+import argparse
+import base64
+import ctypes
+import functools
+import os
+import random
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import tokenloom as tl
+from benchmarks.common import CORPUS, TOKENIZERS, print_table, read_texts
+from tokenloom import _core
+
+ALL_TEXTS = ["en", "code", "ja", "zh"]
+# A vocabulary's name: its family, its file, and the texts that each peer is run on.
+VOCABULARIES: dict[str, tuple[str, str, dict[str, list[str]]]] = {
+    "gpt2": ("Byte-level BPE", "gpt2/tokenizer.json", {"gigatoken": ALL_TEXTS, "tokenizers": ["en"]}),
+    "qwen3": ("Byte-level BPE", "qwen3/tokenizer.json", {"gigatoken": ALL_TEXTS}),
+    "gpt-oss": ("Byte-level BPE", "gpt-oss/tokenizer.json", {"gigatoken": ALL_TEXTS}),
+    "deepseek-v3": ("Byte-level BPE", "deepseek-v3/tokenizer.json", {"gigatoken": ALL_TEXTS}),
+    "gpt-neox": ("Byte-level BPE", "gpt-neox/tokenizer.json", {"gigatoken": ["en", "code"]}),
+    "mistral-v1": ("SentencePiece BPE", "mistral-v1/tokenizer.json", {"gigatoken": ALL_TEXTS}),
+    "mistral-v3": ("SentencePiece BPE", "mistral-v3/tokenizer.model", {"sentencepiece": ["en", "ja"]}),
+    "t5": ("Unigram", "t5/spiece.model", {"sentencepiece": ["en"]}),
+    "t5-json": ("Unigram", "t5/tokenizer.json", {"tokenizers": ["en"]}),
+    "sp-ja": ("Unigram", "sp-ja-unigram/spiece.model", {"sentencepiece": ["ja"]}),
+    "bert": ("WordPiece", "bert-uncased/tokenizer.json", {"tokenizers": ["en"]}),
+}
+# The reference libraries get the start of a corpus, and so does tokenloom beside them.
+REFERENCE_BYTES = 25_000_000
+WARM_UP = ["hello " * 100]
+
+# Makes a tokenizer. The first function returned encodes, and the second turns its result into flat ids.
+Opener = Callable[[Path], tuple[Callable[[list[str]], Any], Callable[[Any], Any]]]
+
+
+def open_tokenloom(path: Path, threads: int = 1) -> Any:
+    tokenizer = tl.Tokenizer.load(path, eos=None)
+    return functools.partial(tokenizer.encode_batch, threads=threads), lambda batch: batch.ids
+
+
+def open_gigatoken(path: Path) -> Any:
+    import awkward
+    import gigatoken
+
+    encode = functools.partial(gigatoken.Tokenizer(path).encode_batch, parallel=False)
+    return encode, lambda rows: awkward.to_numpy(awkward.flatten(rows))
+
+
+def open_tokenizers(path: Path) -> Any:
+    os.environ["TOKENIZERS_PARALLELISM"] = "false"
+    import tokenizers
+
+    encode = functools.partial(
+        tokenizers.Tokenizer.from_file(str(path)).encode_batch_fast, add_special_tokens=False
+    )
+    return encode, lambda rows: np.concatenate([row.ids for row in rows])
+
+
+def open_sentencepiece(path: Path) -> Any:
+    import sentencepiece
+
+    processor = sentencepiece.SentencePieceProcessor(model_file=str(path))
+    return functools.partial(processor.encode, num_threads=1), np.concatenate
+
+
+PEERS: dict[str, Opener] = {
+    "gigatoken": open_gigatoken,
+    "tokenizers": open_tokenizers,
+    "sentencepiece": open_sentencepiece,
+}
+
+
+@functools.cache
+def corpus(name: str) -> list[str]:
+    return read_texts(CORPUS / name)
+
+
+def new_strings(texts: list[str], with_utf8: bool) -> list[str]:
+    """Python keeps a string's UTF-8 once a library has asked for it, which would favour the later side."""
+    copies = [(text + " ")[:-1] for text in texts]
+    for text in copies if with_utf8 else []:
+        ctypes.pythonapi.PyUnicode_AsUTF8(ctypes.py_object(text))
+    return copies
+
+
+def time_cold(opener: Opener, path: Path, texts: list[str]) -> tuple[float, Any]:
+    """The seconds that a new tokenizer takes, and its ids."""
+    encode, flatten = opener(path)
+    encode(WARM_UP)
+    start = time.perf_counter()
+    result = encode(texts)
+    return time.perf_counter() - start, flatten(result)
+
+
+def race(
+    openers: list[Opener], repeats: list[int], path: Path, texts: list[str], with_utf8: bool
+) -> list[float]:
+    """Each side's best speed in MB/s. The sides take turns, and must agree."""
+    best = [float("inf")] * len(openers)
+    first = None
+    for turn in range(max(repeats)):
+        for side, opener in enumerate(openers):
+            if turn >= repeats[side]:
+                continue
+            seconds, ids = time_cold(opener, path, new_strings(texts, with_utf8))
+            first = ids if first is None else first
+            if not np.array_equal(ids, first):
+                raise SystemExit(f"{path}: the two sides give different ids")
+            best[side] = min(best[side], seconds)
+            del ids
+    size = sum(len(text.encode()) for text in texts)
+    return [size / seconds / 1e6 for seconds in best]
+
+
+def speed_rows(options: argparse.Namespace) -> Iterator[list[object]]:
+    for name in options.vocab:
+        family, file, peers = VOCABULARIES[name]
+        for peer, text in ((p, t) for p in peers if p in options.peer for t in peers[p] if t in options.text):
+            texts = corpus(text)
+            ends = np.cumsum([len(one.encode()) for one in texts])
+            is_reference = peer != "gigatoken"
+            count = int(np.searchsorted(ends, REFERENCE_BYTES)) if is_reference else len(texts)
+            repeats = [options.repeats, 1 if is_reference else options.repeats]
+            ours, theirs = race(
+                [open_tokenloom, PEERS[peer]], repeats, TOKENIZERS / file, texts[:count], options.utf8
+            )
+            size = f"{text}, {ends[count - 1] / 1e6:.0f} MB"
+            yield [family, name, size, f"{ours:.0f}", peer, f"{theirs:.1f}", f"{ours / theirs:.1f}"]
+
+
+def thread_rows(options: argparse.Namespace) -> Iterator[list[object]]:
+    openers: list[Opener] = [functools.partial(open_tokenloom, threads=threads) for threads in (1, 2)]
+    for name in options.vocab:
+        for text in options.text:
+            path = TOKENIZERS / VOCABULARIES[name][1]
+            one, two = race(openers, [options.repeats] * 2, path, corpus(text), options.utf8)
+            yield [name, text, f"{one:.0f}", f"{two:.0f}", f"{two / one:.2f}"]
+
+
+def load_rows(options: argparse.Namespace) -> Iterator[list[object]]:
+    for name in options.vocab:
+        path = TOKENIZERS / VOCABULARIES[name][1]
+        seconds = []
+        for _ in range(options.repeats):
+            start = time.perf_counter()
+            encode, _ = open_tokenloom(path)
+            encode(WARM_UP)
+            seconds.append(time.perf_counter() - start)
+        yield [name, f"{path.stat().st_size / 1e6:.1f}", f"{min(seconds):.3f}", f"{max(seconds):.3f}"]
+
+
+HOSTILE: dict[str, Callable[[int], str]] = {
+    "One letter": lambda size: "a" * size,
+    "Spaces": lambda size: " " * size,
+    "Digits": lambda size: "".join(random.Random(0).choices("0123456789", k=size)),
+    "Base64": lambda size: base64.b64encode(random.Random(0).randbytes(size * 3 // 4)).decode(),
+    "Combining marks": lambda size: "a" + "\u0301\u0323" * (size // 4),
+}
+
+
+def hostile_rows(options: argparse.Namespace) -> Iterator[list[object]]:
+    texts = [[make(size) for size in (1_000_000, 10_000_000)] for make in HOSTILE.values()]
+    for name in options.vocab:
+        path = TOKENIZERS / VOCABULARIES[name][1]
+        timings = [[time_cold(open_tokenloom, path, [text])[0] for text in pair] for pair in texts]
+        yield [name, *(f"{large:.2f} s ({large / small:.0f}x)" for small, large in timings)]
+
+
+TABLES = {
+    "speed": (speed_rows, ["Family", "Vocabulary", "Text", "tokenloom, MB/s", "Peer", "Peer, MB/s", "Ratio"]),
+    "threads": (thread_rows, ["Vocabulary", "Text", "One thread, MB/s", "Two threads, MB/s", "Ratio"]),
+    "load": (load_rows, ["Vocabulary", "File, MB", "Fastest load, s", "Slowest load, s"]),
+    "hostile": (hostile_rows, ["10 MB (against 1 MB)", *HOSTILE]),
+}
+
+
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks tokenizer", description=__doc__)
+    for flag, choices in [("table", TABLES), ("vocab", VOCABULARIES), ("text", ALL_TEXTS), ("peer", PEERS)]:
+        parser.add_argument(f"--{flag}", nargs="+", choices=list(choices), default=list(choices))
+    parser.add_argument(
+        "--repeats", type=int, default=3, help="timings for each side, of which the best counts"
+    )
+    parser.add_argument(
+        "--no-utf8",
+        dest="utf8",
+        action="store_false",
+        help="also time the conversion of Python's strings to UTF-8",
+    )
+    options = parser.parse_args(argv)
+    print(f"SIMD backend: {_core.simd_backend()}")
+    for table in options.table:
+        rows, header = TABLES[table]
+        print_table(header, rows(options))
