@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import io
+import itertools
 import json
 import lzma
 import os
@@ -48,7 +49,7 @@ def test_members_and_pieces_end_anywhere(tmp_path, codec, monkeypatch):
     raw = "\n".join(expected).encode()
     cuts = [0, *sorted(rng.sample(range(len(raw) // 3), 40)), len(raw)]
     path = tmp_path / f"a.txt.{codec}"
-    path.write_bytes(b"".join(CODECS[codec](raw[a:b]) for a, b in zip(cuts, cuts[1:], strict=False)))
+    path.write_bytes(b"".join(CODECS[codec](raw[a:b]) for a, b in itertools.pairwise(cuts)))
     assert texts(path, format="lines") == expected
 
 

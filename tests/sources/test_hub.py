@@ -71,8 +71,14 @@ def test_many_files_take_few_requests_and_survive_faults(hub, folder):
     hub.commit(folder, CARD)
     assert len(resolve(NAME, config="ja").files) == 2501
     assert len(hub.api.requests) == 1 + 3 and hub.cdn.requests == []
-    hub.api.fault, hub.cdn.fault = unreliable(5), unreliable(5)
+    hub.api.fault, hub.cdn.fault = unreliable(5, spare="/tree/"), unreliable(5)
     assert texts(NAME, config="en") == ["en/part 0", "en/part 1"]
+
+
+def test_a_listing_that_is_cut_is_asked_for_again(hub, folder):
+    hub.commit(folder, CARD)
+    hub.api.fault = lambda request: 20 if len(hub.api.requests) == 2 else None
+    assert len(resolve(NAME, config="en").files) == 2
 
 
 def test_a_dataset_has_one_format(hub, folder):

@@ -176,7 +176,8 @@ def test_the_public_parquet_files_read_as_pyarrow_reads_them(data):
             if isinstance(row, ValueError):
                 refused.add(path.name)
                 assert "not UTF-8" in str(row)
-                pytest.raises(UnicodeDecodeError, as_json_would, expected)
+                with pytest.raises(UnicodeDecodeError):
+                    as_json_would(expected)
             else:
                 assert json.dumps(row) == json.dumps(as_json_would(expected)), path.name
         for field in table.schema:

@@ -123,11 +123,16 @@ def forward_to(port):
     return Server(answer)
 
 
-def unreliable(cut_after=3000):
-    """Of each four requests, one gets 429, one 502, and one is cut."""
+def unreliable(cut_after=3000, spare=None):
+    """Of each four requests for a path, one gets 429, one 502, and one is cut.
+
+    `spare` marks paths on which a client library would wait for seconds itself.
+    """
     turns = {}
 
     def fault(request):
+        if spare and spare in request.path:
+            return None
         turn = turns[request.path] = turns.get(request.path, -1) + 1
         return [Reply(429, headers={"retry-after": 0}), Reply(502), cut_after, None][turn % 4]
 

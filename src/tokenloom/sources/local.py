@@ -52,7 +52,7 @@ class LocalFolder(Folder):
     def sizes(self, below: str = "") -> dict[str, int]:
         found: dict[str, int] = {}
         if os.path.isdir(os.path.join(self.root, below)):
-            self._add(below, found, ())
+            self._add(below, found, (os.path.realpath(self.root),) if below else ())
         return found
 
     def glob(self, pattern: str) -> dict[str, int]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
+import re
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -83,7 +84,7 @@ def _plain(value: Any) -> Any:
     if hasattr(value, "tolist"):
         return value.tolist()
     # The default spelling holds an address, which differs from run to run.
-    return type(value).__name__ if type(value).__str__ is object.__str__ else str(value)
+    return re.sub(r" at 0x[0-9a-f]+>", ">", str(value))
 
 
 def _to_json(value: Any) -> bytes:

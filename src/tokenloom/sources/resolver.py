@@ -32,7 +32,8 @@ def resolve(
     revision: str | None = None,
 ) -> Listing:
     """Lists a file, folder, glob, URL, Hub dataset, a list of those, or data in memory."""
-    resolver = _Resolver(names.check_format(format), config, split, os.fspath(data_dir or ""), revision)
+    below = posixpath.normpath(data_dir or ".").strip("/")
+    resolver = _Resolver(names.check_format(format), config, split, "" if below == "." else below, revision)
     if isinstance(path, str | os.PathLike):
         listing = resolver.one(path)
     elif isinstance(path, list | tuple) and _holds_paths(path):
@@ -200,7 +201,7 @@ class _Resolver:
         return self._files(local.LocalFolder(parent), sizes, label, matched=True)
 
     def _folder(self, folder: Folder, label: str, below: str = "") -> Listing:
-        below = posixpath.join(below, self.data_dir).strip("/")
+        below = posixpath.join(below, self.data_dir).rstrip("/")
         sizes = folder.sizes(below)
         if any(posixpath.join(below, marker) in sizes for marker in names.STORE_MARKERS):
             files = tuple(folder.file(name, sizes[name]) for name in sorted(sizes))

@@ -1,0 +1,118 @@
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+#include <thread>
+
+#include "formats/arrow_rows.hpp"
+#include "formats/file_input.hpp"
+#include "formats/host.hpp"
+#include "io/zstd_stream.hpp"
+
+namespace tokenloom {
+namespace {
+
+using Records = std::vector<std::string>;
+
+class Reading : public testing::Test {
+ protected:
+  void SetUp() override { std::filesystem::create_directories(folder_); }
+  void TearDown() override { std::filesystem::remove_all(folder_); }
+
+  std::string write(const std::string& name, const std::string& content) const {
+    std::ofstream(folder_ / name, std::ios::binary) << content;
+    return folder_ / name;
+  }
+
+ private:
+  std::filesystem::path folder_ = testing::TempDir() + "tokenloom-reading-" + std::to_string(getpid());
+};
+
+// Holds every block to the end, as a shuffle window does.
+Records read_all(const RecordInput& input) {
+  std::vector<RecordBlock> blocks;
+  for (size_t split = 0; split < input.split_count(); ++split) {
+    const auto reader = input.open(split, {});
+    for (RecordBlock block; reader->read(block);) blocks.push_back(block);
+  }
+  Records records;
+  for (const RecordBlock& block : blocks) {
+    for (const RawRecord& record : block.records) records.emplace_back(record.bytes);
+  }
+  return records;
+}
+
+Records long_lines(std::string& joined) {
+  Records lines;
+  for (size_t i = 0; i < 60; ++i) {
+    lines.push_back(std::to_string(i) + std::string(i == 30 ? 2'500'000 : i * i * 37, 'x'));
+    joined += lines.back() + "\n";
+  }
+  return lines;
+}
+
+TEST_F(Reading, LocalFilesNeedNoHost) {
+  const auto input = open_local_files({write("a.jsonl", "{\"a\":1}\r\n\n{}"), write("b.json", "[{\"b\":\"]\"}, \"s\"]"),
+                                       write("c.csv", "id;text\n1;\"a\"\"b\"\n"),
+                                       write("d.txt", std::string("\xff\xfe\xe5\x65\x3d\xd8\x00\xde", 8))});
+  EXPECT_EQ(read_all(*input), (Records{R"({"a":1})", "{}", R"({"b":"]"})", R"({"text":"s"})",
+                                       R"({"id":"1","text":"a\"b"})", "日😀"}));
+  EXPECT_THROW(read_all(*open_local_files({write("e.parquet", "PAR1")})), DataError);
+}
+
+TEST_F(Reading, ZstdFramesAreJoinedAndTruncationIsRefused) {
+  if (!has_native_zstd()) GTEST_SKIP() << "the system has no libzstd";
+  // A frame of one raw block that holds "{}\n".
+  const std::string frame("\x28\xb5\x2f\xfd\x20\x03\x19\x00\x00{}\n", 12);
+  EXPECT_EQ(read_all(*open_local_files({write("a.jsonl.zst", frame + frame)})), (Records{"{}", "{}"}));
+  for (size_t size = 1; size < frame.size(); ++size) {
+    EXPECT_THROW(read_all(*open_local_files({write("a.jsonl.zst", frame.substr(0, size))})), DataError) << size;
+  }
+}
+
+TEST_F(Reading, ThreadsShareAnInputAndItsHost) {
+  std::string content;
+  const Records lines = long_lines(content);
+  const auto channel = std::make_shared<HostChannel>();
+  std::thread host([&] {
+    while (const auto call = channel->take()) {
+      HostResponse response;
+      response.bytes.append(std::string_view(content).substr(call->request.begin, call->request.size));
+      channel->answer(*call, std::move(response));
+    }
+  });
+  {
+    const std::vector<InputFile> files = {{write("a.txt", content), "a.txt", content.size(), Format::kLines, false},
+                                          {"", "remote.txt", content.size(), Format::kLines, true}};
+    const auto input = make_file_input(files, cut_into_splits(files, 1'200'000), {}, std::make_shared<Host>(channel));
+    Records expected = lines;
+    expected.insert(expected.end(), lines.begin(), lines.end());
+    std::thread other([&] { EXPECT_TRUE(read_all(*input) == expected); });
+    EXPECT_TRUE(read_all(*input) == expected);
+    other.join();
+  }
+  host.join();  // The channel closed with the input.
+}
+
+TEST(ArrowRows, HonoursOffsetsAndNulls) {
+  const uint8_t valid = 0b1011;
+  const int32_t offsets[] = {0, 1, 3, 3, 3};
+  const void* buffers[] = {&valid, offsets, "ab\n"};
+  ArrowSchema text{"u", "text", nullptr, 0, 0, nullptr, nullptr, nullptr, nullptr};
+  ArrowArray strings{3, 1, 1, 3, 0, buffers, nullptr, nullptr, nullptr, nullptr};
+  ArrowSchema* fields = &text;
+  ArrowArray* columns = &strings;
+  const ArrowSchema schema{"+s", "", nullptr, 0, 1, &fields, nullptr, nullptr, nullptr};
+  const ArrowArray batch{3, 0, 0, 0, 1, nullptr, &columns, nullptr, nullptr, nullptr};
+
+  BlockBuilder builder(std::make_shared<BufferPool>());
+  for (const bool as_text : {true, false}) copy_arrow_rows(schema, batch, as_text, 100, builder);
+  const auto blocks = builder.finish();
+  Records records;
+  for (const RawRecord& record : blocks.at(0).records) records.emplace_back(record.bytes);
+  EXPECT_EQ(records, (Records{"b\n", R"({"text":null})", "", R"({"text":"b\n"})", R"({"text":null})", R"({"text":""})"}));
+}
+
+}  // namespace
+}  // namespace tokenloom
