@@ -48,7 +48,8 @@ void check_parsers(std::string_view text) {
   require(scratch.data() == room);
   if (!tree.is_object()) return;
   require(tree["text"].is_string() == (values[0].type == FieldValue::Type::kString));
-  if (tree["text"].is_string()) require(values[0].bytes == tree["text"].as_string() && utf8::is_valid(values[0].bytes));
+  if (tree["text"].is_string())
+    require(values[0].bytes == tree["text"].as_string() && utf8::is_valid(values[0].bytes));
   require(!succeeds([&] { reader.reject(record, 1, "a string"); }));
 }
 
@@ -78,7 +79,8 @@ Framed frame(std::unique_ptr<Framer> framer, std::string_view text, size_t step)
 void check_framers(std::string_view text) {
   const TextHead head{text, true};
   const auto check = [text](const auto& make) {
-    succeeds([&] { require(frame(make(), text, 1 + text.size() % 7) == frame(make(), text, text.size() + 1)); });
+    succeeds(
+        [&] { require(frame(make(), text, 1 + text.size() % 7) == frame(make(), text, text.size() + 1)); });
   };
   check([&] { return frame_json(head, false); });
   check([&] { return frame_csv(head, false, text.size() % 2 == 0 ? ',' : '\t', std::nullopt); });

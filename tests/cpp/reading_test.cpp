@@ -53,9 +53,10 @@ Records long_lines(std::string& joined) {
 }
 
 TEST_F(Reading, LocalFilesNeedNoHost) {
-  const auto input = open_local_files({write("a.jsonl", "{\"a\":1}\r\n\n{}"), write("b.json", "[{\"b\":\"]\"}, \"s\"]"),
-                                       write("c.csv", "id;text\n1;\"a\"\"b\"\n"),
-                                       write("d.txt", std::string("\xff\xfe\xe5\x65\x3d\xd8\x00\xde", 8))});
+  const auto input =
+      open_local_files({write("a.jsonl", "{\"a\":1}\r\n\n{}"), write("b.json", "[{\"b\":\"]\"}, \"s\"]"),
+                        write("c.csv", "id;text\n1;\"a\"\"b\"\n"),
+                        write("d.txt", std::string("\xff\xfe\xe5\x65\x3d\xd8\x00\xde", 8))});
   EXPECT_EQ(read_all(*input), (Records{R"({"a":1})", "{}", R"({"b":"]"})", R"({"text":"s"})",
                                        R"({"id":"1","text":"a\"b"})", "日😀"}));
   EXPECT_THROW(read_all(*open_local_files({write("e.parquet", "PAR1")})), DataError);
@@ -67,7 +68,8 @@ TEST_F(Reading, ZstdFramesAreJoinedAndTruncationIsRefused) {
   const std::string frame("\x28\xb5\x2f\xfd\x20\x03\x19\x00\x00{}\n", 12);
   EXPECT_EQ(read_all(*open_local_files({write("a.jsonl.zst", frame + frame)})), (Records{"{}", "{}"}));
   for (size_t size = 1; size < frame.size(); ++size) {
-    EXPECT_THROW(read_all(*open_local_files({write("a.jsonl.zst", frame.substr(0, size))})), DataError) << size;
+    EXPECT_THROW(read_all(*open_local_files({write("a.jsonl.zst", frame.substr(0, size))})), DataError)
+        << size;
   }
 }
 
@@ -83,9 +85,11 @@ TEST_F(Reading, ThreadsShareAnInputAndItsHost) {
     }
   });
   {
-    const std::vector<InputFile> files = {{write("a.txt", content), "a.txt", content.size(), Format::kLines, false},
-                                          {"", "remote.txt", content.size(), Format::kLines, true}};
-    const auto input = make_file_input(files, cut_into_splits(files, 1'200'000), {}, std::make_shared<Host>(channel));
+    const std::vector<InputFile> files = {
+        {write("a.txt", content), "a.txt", content.size(), Format::kLines, false},
+        {"", "remote.txt", content.size(), Format::kLines, true}};
+    const auto input =
+        make_file_input(files, cut_into_splits(files, 1'200'000), {}, std::make_shared<Host>(channel));
     Records expected = lines;
     expected.insert(expected.end(), lines.begin(), lines.end());
     std::thread other([&] { EXPECT_TRUE(read_all(*input) == expected); });
@@ -111,7 +115,8 @@ TEST(ArrowRows, HonoursOffsetsAndNulls) {
   const auto blocks = builder.finish();
   Records records;
   for (const RawRecord& record : blocks.at(0).records) records.emplace_back(record.bytes);
-  EXPECT_EQ(records, (Records{"b\n", R"({"text":null})", "", R"({"text":"b\n"})", R"({"text":null})", R"({"text":""})"}));
+  EXPECT_EQ(records, (Records{"b\n", R"({"text":null})", "", R"({"text":"b\n"})", R"({"text":null})",
+                              R"({"text":""})"}));
 }
 
 }  // namespace

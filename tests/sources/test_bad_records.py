@@ -22,7 +22,9 @@ def write(folder, name, bad):
     if name.endswith(".parquet"):
         pq.write_table(pa.table({"text": [*GOOD[:30], bad, *GOOD[30:]]}), path, row_group_size=7)
         return path
-    records = [text.encode() if name.endswith(".csv") else json.dumps({"text": text}).encode() for text in GOOD]
+    records = [
+        text.encode() if name.endswith(".csv") else json.dumps({"text": text}).encode() for text in GOOD
+    ]
     records.insert(30, bad)
     if name.endswith(".csv"):
         content = b"text,id\n" + b"".join(record + b",1\n" for record in records)
@@ -62,7 +64,16 @@ def test_a_truncated_file_is_never_skipped_and_publishes_nothing(tmp_path):
     path.write_bytes(path.read_bytes()[:-20])
     with pytest.raises(tl.DataError, match=r"a\.jsonl\.gz:\d+: .*truncated"):
         all_rows(sources=[path], on_error="skip")
-    command = ["tokenize", path, "--tokenizer", SMALL_TOKENIZER, "--out", tmp_path / "out", "--on-error", "skip"]
+    command = [
+        "tokenize",
+        path,
+        "--tokenizer",
+        SMALL_TOKENIZER,
+        "--out",
+        tmp_path / "out",
+        "--on-error",
+        "skip",
+    ]
     result = subprocess.run([sys.executable, "-m", "tokenloom", *command], capture_output=True, text=True)
     assert result.returncode == 1 and "truncated" in result.stderr and "Traceback" not in result.stderr
     with pytest.raises(tl.DataError):

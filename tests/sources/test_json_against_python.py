@@ -16,7 +16,10 @@ from tokenloom import DataError
 
 PIECES = [
     *(bytes([byte]) for byte in b'{}[]",:\\ \t\r-+.eE019u/\0\x1f\x7f\x80\xc0\xed\xff'),
-    *(word.encode() for word in ["null", "true", "NaN", "-Infinity", "nan", '"text":', "日", "😀", "\u2028", "x" * 31]),
+    *(
+        word.encode()
+        for word in ["null", "true", "NaN", "-Infinity", "nan", '"text":', "日", "😀", "\u2028", "x" * 31]
+    ),
     *(rb"\u" + digits for digits in [b"d83d", b"DE00", b"0000", b"00e9", b"65e5", b"12"]),
 ]
 
@@ -24,7 +27,12 @@ PIECES = [
 def random_value(rng, depth=0):
     kind = rng.randrange(6 if depth < 3 else 4)
     if kind < 2:
-        return "".join(rng.choices(["a", "x" * 30, '"', "\\", "\n", "\0", "é", "語", "😀", "\ud800", "\udc00"], k=rng.randrange(8)))
+        return "".join(
+            rng.choices(
+                ["a", "x" * 30, '"', "\\", "\n", "\0", "é", "語", "😀", "\ud800", "\udc00"],
+                k=rng.randrange(8),
+            )
+        )
     if kind < 4:
         return rng.choice([None, True, 0, -12, 1.5e-7, 10**30, float("nan"), float("-inf")])
     items = [random_value(rng, depth + 1) for _ in range(rng.randrange(3))]
@@ -78,7 +86,9 @@ def test_the_public_json_files(data, tmp_path):
             with opened(path) as core, pytest.raises(DataError, match="is a string, not a JSON object"):
                 core.scan(TEXT)
         else:
-            assert list(tl.records(path, shuffle=False)) == [{"text": item} if isinstance(item, str) else item for item in items]
+            assert list(tl.records(path, shuffle=False)) == [
+                {"text": item} if isinstance(item, str) else item for item in items
+            ]
         wrapped += [item for item in items if isinstance(value, list)]
     assert stored_texts(data / "formats" / "json" / "y_string_*", tmp_path) == (wrapped, 1)
 

@@ -30,14 +30,18 @@ print(json.dumps([usage() for number, _ in enumerate(records) if number % int(sy
 def watch(path, every):
     """Peak MiB, open files and threads, at every so many records."""
     command = [sys.executable, "-c", PROGRAM, str(path), str(every)]
-    return list(zip(*json.loads(subprocess.run(command, capture_output=True, check=True).stdout), strict=True))
+    return list(
+        zip(*json.loads(subprocess.run(command, capture_output=True, check=True).stdout), strict=True)
+    )
 
 
 @pytest.mark.parametrize("name", ["a.jsonl.zst", "a.parquet", "remote.parquet"])
 def test_500_shards(tmp_path, web, name):
     texts = [random.Random(index).randbytes(8000).hex() for index in range(20)]
     first = tmp_path / name
-    pq.write_table(pa.table({"text": texts}), first) if name.endswith(".parquet") else write_jsonl(first, texts)
+    pq.write_table(pa.table({"text": texts}), first) if name.endswith(".parquet") else write_jsonl(
+        first, texts
+    )
     (tmp_path / "shards").mkdir()
     for index in range(500):
         os.link(first, tmp_path / "shards" / f"{index:03}{name}")
@@ -48,14 +52,25 @@ def test_500_shards(tmp_path, web, name):
     assert max(files) < 40 and max(threads) < 40
 
 
-@pytest.mark.parametrize(("row_bytes", "options"), [(4000, {}), (10**7, {"write_batch_size": 1})])
-@pytest.mark.parametrize("use_dictionary", [False, True])
-def test_one_huge_row_group(tmp_path, row_bytes, options, use_dictionary):
+@pytest.mark.parametrize(
+    ("row_bytes", "use_dictionary"),
+    [
+        (4000, True),
+        (10**7, False),
+        pytest.param(4000, False, marks=pytest.mark.slow),
+        pytest.param(10**7, True, marks=pytest.mark.slow),
+    ],
+)
+def test_one_huge_row_group(tmp_path, row_bytes, use_dictionary):
+    # A page is decoded whole, and pyarrow closes one only between the batches that it writes.
+    options = {"write_batch_size": 1} if row_bytes > 10**6 else {}
     piece = pa.array([f"{index} " + "word " * (row_bytes // 5) for index in range(10**7 // row_bytes)])
     peaks = []
     for pieces in (15, 60):
         table = pa.table({"text": pa.chunked_array([piece] * pieces)})
-        pq.write_table(table, tmp_path / "a.parquet", row_group_size=1 << 24, use_dictionary=use_dictionary, **options)
+        pq.write_table(
+            table, tmp_path / "a.parquet", row_group_size=1 << 24, use_dictionary=use_dictionary, **options
+        )
         peaks.append(watch(tmp_path / "a.parquet", len(piece))[0][-1])
     # The second file holds 450 MB more.
     assert peaks[1] - peaks[0] < 80

@@ -21,11 +21,13 @@ CARD = {"configs": [{"config_name": name, "data_files": f"{name}/*"} for name in
 
 @pytest.fixture
 def corpus(tmp_path, split_bytes):
-    split_bytes(20_000)
+    split_bytes(50_000)
     for language, part in itertools.product(LANGUAGES, range(2)):
         texts = make_texts(f"{language}{part}-", 60, words=(20, 600))
         path = tmp_path / "corpus" / language / f"{language}_part_{part:05}"
-        plain = write_jsonl(path.with_suffix(".jsonl.zst" if (language, part) == ("zh", 0) else ".jsonl"), texts)
+        plain = write_jsonl(
+            path.with_suffix(".jsonl.zst" if (language, part) == ("zh", 0) else ".jsonl"), texts
+        )
         if language == "ja":
             pq.write_table(pa.table({"text": texts}), path.with_suffix(".parquet"), row_group_size=10)
             plain.unlink()
@@ -39,7 +41,9 @@ def load(under=None, **keys):
     """The recipe as it stands, or with its sources in the folders `under` a path."""
     if under:
         sources = yaml.safe_load(RECIPE.read_text())["sources"]
-        keys["sources"] = [{"name": s["name"], "path": f"{under}/{s['config']}", "weight": s["weight"]} for s in sources]
+        keys["sources"] = [
+            {"name": s["name"], "path": f"{under}/{s['config']}", "weight": s["weight"]} for s in sources
+        ]
     return tl.Loader.from_recipe(RECIPE, tokenizer=small_tokenizer(), shuffle={"documents": 60}, **keys)
 
 
@@ -79,11 +83,17 @@ def test_from_the_hub(corpus, hub, tmp_path):
 def s3(monkeypatch, quick_retries):
     """A client of moto's S3 server, and the proxy through which s3fs reaches it."""
     moto = pytest.importorskip("moto.server")
-    pytest.importorskip("s3fs")
+    # With the libraries' own retries off, every fault reaches ours.
+    monkeypatch.setattr(pytest.importorskip("s3fs").S3FileSystem, "retries", 1)
     import boto3
     import fsspec
 
-    settings = {"ACCESS_KEY_ID": "test", "SECRET_ACCESS_KEY": "test", "DEFAULT_REGION": "us-east-1", "MAX_ATTEMPTS": "1"}
+    settings = {
+        "ACCESS_KEY_ID": "test",
+        "SECRET_ACCESS_KEY": "test",
+        "DEFAULT_REGION": "us-east-1",
+        "MAX_ATTEMPTS": "1",
+    }
     for key, value in settings.items():
         monkeypatch.setenv(f"AWS_{key}", value)
     server = moto.ThreadedMotoServer("127.0.0.1", 0, verbose=False)
