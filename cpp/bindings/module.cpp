@@ -12,5 +12,6 @@ NB_MODULE(_core, module) {
   bind_templates(module);
   bind_store(module);
   bind_rows(module);
+  bind_objectives(module);
   bind_loader(module);
 }

@@ -41,6 +41,7 @@ void bind_rows(nb::module_& module) {
       .def(nb::init<>())
       .def_rw("arrangement", &CausalOptions::arrangement)
       .def_rw("overflow", &CausalOptions::overflow)
+      .def_rw("split_sources", &CausalOptions::split_sources)
       .def_rw("seq_len", &CausalOptions::seq_len)
       .def_rw("stride", &CausalOptions::stride)
       .def_rw("row_bos", &CausalOptions::row_bos)

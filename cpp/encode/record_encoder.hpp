@@ -24,6 +24,7 @@ struct RecordOutcome {
   bool has_special_text = false;
   bool lacks_eos = false;  // The text was cut before its end, so no EOS follows.
   bool lacks_bos = false;  // The text was cut after its start, so no BOS precedes.
+  bool unmasked = false;   // EncodedRecords::loss does not apply to it.
   uint32_t lone_surrogates = 0;
   uint32_t error = 0;
   uint64_t cut_chars = 0;

@@ -4,28 +4,21 @@
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
+#include "unicode/utf8.hpp"
 
 namespace tokenloom {
 namespace {
 
-bool starts_character(char byte) { return (static_cast<uint8_t>(byte) & 0xc0) != 0x80; }
-
-size_t skip_characters(std::string_view text, size_t at, uint64_t count) {
-  for (; at < text.size(); ++at) {
-    if (starts_character(text[at]) && count-- == 0) break;
-  }
-  return at;
-}
-
 std::string_view crop(std::string_view text, uint64_t width, uint64_t key, RecordOutcome& outcome) {
-  const auto characters = static_cast<uint64_t>(std::ranges::count_if(text, starts_character));
+  const auto characters =
+      text.size() - static_cast<size_t>(std::ranges::count_if(text, utf8::is_continuation));
   if (characters <= width) return text;
   outcome.cut_chars = characters - width;
   const uint64_t first = Random(hash_values(key, Purpose::kCrop)).below(outcome.cut_chars + 1);
   outcome.lacks_bos = first > 0;
   outcome.lacks_eos = first < outcome.cut_chars;
-  const size_t begin = skip_characters(text, 0, first);
-  return text.substr(begin, skip_characters(text, begin, width) - begin);
+  const size_t begin = utf8::skip_characters(text, 0, first);
+  return text.substr(begin, utf8::skip_characters(text, begin, width) - begin);
 }
 
 }  // namespace

@@ -46,6 +46,10 @@ struct Document {
   }
 };
 
+// Where the ids themselves start with `bos` or end with `eos`, makes those the document's own.
+// Precondition: it has no loss mask.
+void detach_marks(Document& document, std::optional<TokenId> bos, std::optional<TokenId> eos);
+
 // Rewrites a whole document before it is measured, cut and mixed. Called by one thread.
 class DocumentTransform {
  public:

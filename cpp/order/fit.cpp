@@ -7,7 +7,8 @@ namespace tokenloom {
 bool Fit::apply(Document& document) const {
   document.begin = 0;
   document.length = document.full_length();
-  if (document.length > limit && overflow != Overflow::kKeep) {
+  const bool kept = overflow == Overflow::kKeep || (!exempt.empty() && exempt[document.source]);
+  if (document.length > limit && !kept) {
     if (overflow == Overflow::kDrop) return false;
     if (overflow == Overflow::kCrop) {
       document.begin = Random(hash_values(document.key, Purpose::kCrop)).below(document.length - limit + 1);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "order/document.hpp"
 
@@ -12,7 +13,8 @@ struct Fit {
   enum class Overflow : uint8_t { kKeep, kCrop, kTruncate, kDrop };
 
   Overflow overflow = Overflow::kKeep;
-  uint64_t limit = 0;  // The tokens that a row holds.
+  uint64_t limit = 0;        // The tokens that a row holds.
+  std::vector<bool> exempt;  // If not empty: the sources whose documents are kept whole all the same.
 
   // Sets the document's `begin` and `length`. Returns false if it must be dropped: it is too long, or what
   // remains of it has nothing to train on.

@@ -159,7 +159,9 @@ class TextStream final : public SourceStream {
     document.storage = chunk.encoded;
     document.ids = records.ids[index].data();
     document.id_count = records.ids[index].size();
-    if (!records.loss.empty()) document.loss = records.loss.data() + records.ids.offsets[index];
+    if (!records.loss.empty() && !item.outcome.unmasked) {
+      document.loss = records.loss.data() + records.ids.offsets[index];
+    }
     if (chunk.encoded->window) document.record = &chunk.encoded->window->records[chunk.first.taken + index];
     if (!item.outcome.lacks_bos) document.bos = source_.bos;
     if (!item.outcome.lacks_eos) document.eos = source_.eos;

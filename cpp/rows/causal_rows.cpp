@@ -46,7 +46,7 @@ class CausalRows final : public RowFormat {
     }
   }
 
-  Fit fit() const override { return {options_.overflow, width_}; }
+  Fit fit() const override { return {options_.overflow, width_, options_.split_sources}; }
 
   std::unique_ptr<Layout> open(Mixer& mixer, const LayoutPosition& from) const override {
     return std::make_unique<Padded>(arrange(mixer, from), inputs_);

@@ -13,6 +13,7 @@ struct CausalOptions {
 
   Arrangement arrangement = Arrangement::kConcat;
   Fit::Overflow overflow = Fit::Overflow::kKeep;  // kSingle needs another.
+  std::vector<bool> split_sources;                // For kBestFit: those that `overflow` leaves alone.
   uint64_t seq_len = 0;
   uint64_t stride = 0;             // For kConcat; 0 starts each row where the last one's targets ended.
   std::optional<TokenId> row_bos;  // For kConcat: starts every row.

@@ -16,11 +16,19 @@ struct Piece {
   bool first = false;    // No earlier row held any of this document.
 };
 
+// A run of a row's tokens that is denoised as one.
+struct Example {
+  size_t denoiser = 0;
+  uint64_t length = 0;
+  uint64_t key = 0;  // For its noise.
+};
+
 // The plan of a row. Every rank plans every row of its lanes, and copies tokens only for its own.
 // A row with no piece is filler.
 struct Row {
   std::vector<Piece> pieces;
-  uint64_t padding = 0;  // Positions of the model's input that hold no token.
+  std::vector<Example> examples;  // Only for denoising: they cover the pieces, in order.
+  uint64_t padding = 0;           // Positions of the model's input that hold no token.
 
   uint64_t tokens() const {
     uint64_t total = 0;

@@ -37,6 +37,14 @@ constexpr const char* previous(const char* at) {
   return at;
 }
 
+// The offset `count` characters after offset `at`, or the end of the text.
+constexpr size_t skip_characters(std::string_view text, size_t at, uint64_t count) {
+  for (; at < text.size(); ++at) {
+    if (!is_continuation(text[at]) && count-- == 0) break;
+  }
+  return at;
+}
+
 // Writes one to four bytes and returns their end.
 constexpr char* encode(char32_t code_point, char* out) {
   const int trailing = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);

@@ -12,34 +12,46 @@ if TYPE_CHECKING:
     from .loader.loader import Loader
     from .loader.records import records
     from .recipe.layouts import BestFit, Concat, Crop, Pad
-    from .recipe.objectives import Causal
+    from .recipe.objectives import UL2, Causal, Denoiser, Fim, PrefixLM, SpanCorruption
     from .recipe.recipe import Shuffle
     from .recipe.source import Holdout, Source
-    from .recipe.templates import Text
+    from .recipe.templates import Chat, Completion, Instruction, Text, Tokens
     from .store import Store
     from .tokenizer import Tokenizer
+    from .training import causal_mask, sequence_accuracy
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "UL2",
     "BestFit",
     "Causal",
+    "Chat",
+    "Completion",
     "Concat",
     "Crop",
     "DataError",
     "Dataset",
+    "Denoiser",
+    "Fim",
     "Holdout",
+    "Instruction",
     "Loader",
     "Pad",
+    "PrefixLM",
     "RecipeError",
     "Shuffle",
     "Source",
+    "SpanCorruption",
     "StateError",
     "Store",
     "Text",
     "Tokenizer",
     "TokenloomError",
+    "Tokens",
+    "causal_mask",
     "records",
+    "sequence_accuracy",
 ]
 
 # Imported on first use, so that the command line starts without NumPy and the core without PyTorch.
@@ -48,12 +60,13 @@ _HOMES = {
     "loader.loader": ["Loader"],
     "loader.records": ["records"],
     "recipe.layouts": ["BestFit", "Concat", "Crop", "Pad"],
-    "recipe.objectives": ["Causal"],
+    "recipe.objectives": ["UL2", "Causal", "Denoiser", "Fim", "PrefixLM", "SpanCorruption"],
     "recipe.recipe": ["Shuffle"],
     "recipe.source": ["Holdout", "Source"],
-    "recipe.templates": ["Text"],
+    "recipe.templates": ["Chat", "Completion", "Instruction", "Text", "Tokens"],
     "store": ["Store"],
     "tokenizer": ["Tokenizer"],
+    "training": ["causal_mask", "sequence_accuracy"],
 }
 
 if not TYPE_CHECKING:

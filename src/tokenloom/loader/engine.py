@@ -13,7 +13,6 @@ from .._threads import close_at_exit, usable_cores
 from ..recipe.source import Holdout
 from ..templates import TEXT_FIELDS
 from .plan import Plan, PlannedSource
-from .rows import document_transform
 
 
 @dataclass(frozen=True)
@@ -89,7 +88,7 @@ def _options(plan: Plan, share: Share, place: Place, services: ExitStack) -> _co
         share.drop_last,
         share.keep_rows,
     )
-    options.set_format(plan.format if plan.tokenize else _core.record_rows())
+    options.set_format(plan.rows.format if plan.tokenize else _core.record_rows())
 
     mix = options.mix
     mix.seed = recipe.seed % 2**64
@@ -101,8 +100,8 @@ def _options(plan: Plan, share: Share, place: Place, services: ExitStack) -> _co
     mix.by_documents = recipe.mix_by == "documents"
     mix.run_length, mix.epochs, mix.lanes = recipe.run_length, recipe.epochs, recipe.lanes
     mix.skip_bad_records = recipe.on_error == "skip"
-    if plan.tokenize and (transform := document_transform(recipe, plan.vocabulary, services)):
-        mix.set_transform(transform)
+    if plan.tokenize and plan.rows.open_transform:
+        mix.set_transform(plan.rows.open_transform(services))
 
     tokenizer = None
     if any(source.encoding for source in plan.sources):

@@ -12,11 +12,11 @@ from ..recipe.checks import Option, parse_option, plain
 from ..recipe.layouts import Crop
 from ..recipe.recipe import Recipe
 from ..recipe.source import Source, source_names
-from ..recipe.templates import TEMPLATES, Template, Text
+from ..recipe.templates import TEMPLATES, Template, Text, Tokens
 from ..sources import Listing, resolve
 from ..store.documents import Documents, open_documents
 from ..templates import Encoding, plan_encoding
-from .rows import choose_layout, row_format
+from .rows import SourceRole, choose_layout, plan_rows
 from .vocabulary import Vocabulary
 
 
@@ -34,6 +34,12 @@ class PlannedSource:
     @property
     def stored_bytes(self) -> int:
         return (self.documents or self.listing).stored_bytes
+
+    @property
+    def role(self) -> SourceRole:
+        # Ids that name no template, as `preprocess` saves them, are text documents.
+        is_text = self.source.template is None or isinstance(self.template, Text)
+        return SourceRole(self.name, self.number, is_text, is_text or isinstance(self.template, Tokens))
 
     def identity(self) -> dict[str, Any]:
         """What decides its documents, whatever their place on disk."""
@@ -98,10 +104,11 @@ class Plan:
                 f"source {next(iter(stores))!r} holds token ids, not records: read it with tl.Store"
             )
         self.vocabulary = Vocabulary(recipe.tokenizer, stores, tokenize and len(stores) < len(self.sources))
-        self.layout = choose_layout(recipe, any(not isinstance(s.template, Text) for s in self.sources))
+        roles = [source.role for source in self.sources]
+        self.layout = choose_layout(recipe, roles)
         if tokenize:
             self._plan_encodings()
-            self.format = row_format(recipe, self.layout, self.vocabulary, [s.number for s in self.sources])
+            self.rows = plan_rows(recipe, self.layout, self.vocabulary, roles)
 
     def _plan_encodings(self) -> None:
         by_chars = isinstance(self.layout, Crop) and self.layout.unit == "chars"
@@ -111,7 +118,9 @@ class Plan:
             if not source.documents:
                 crop_chars = self.recipe.seq_len + self.recipe.next_token_targets if by_chars else 0
                 tokenizer = self.vocabulary.tokenizer
-                source.encoding = plan_encoding(source.template, source.source.field, tokenizer, crop_chars)
+                source.encoding = plan_encoding(
+                    source.template, source.source.field, tokenizer, crop_chars, self.recipe.ignore_index
+                )
             elif not source.documents.holds_eos:
                 self.vocabulary.require_eos()
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import RecipeError
+from .templates import is_jinja
 
 RecipeLike = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -24,6 +25,7 @@ _SCALARS = {
     "merge": r"<<",
 }
 _FLAG_KEYS = {"shuffle", "next_token_targets", "boundaries", "source_ids", "drop_last", "row_bos"}
+_FLAG_KEYS |= {"decoder_only", "document_eos", "rotate"}
 _FLAG_WORDS = {"yes": True, "on": True, "no": False, "off": False}
 
 
@@ -112,7 +114,7 @@ def _anchor(value: Any, folder: Path) -> Any:
     if isinstance(value, list):
         return [_anchor(item, folder) for item in value]
     if isinstance(value, dict) and "path" in value:
-        return {**value, "path": _anchor(value["path"], folder)}
+        return _anchor_chat_template({**value, "path": _anchor(value["path"], folder)}, folder)
     if not isinstance(value, str) or not value or "://" in value:
         return value
     local = os.path.join(folder, os.path.expanduser(value))
@@ -120,3 +122,12 @@ def _anchor(value: Any, folder: Path) -> Any:
     first = value.partition("/")[0]
     is_hub_name = _HUB_NAME.fullmatch(value) and not (folder / first).exists() and not os.path.exists(value)
     return value if is_hub_name else local
+
+
+def _anchor_chat_template(source: dict[str, Any], folder: Path) -> dict[str, Any]:
+    template = source.get("template")
+    given = template.get("chat_template") if isinstance(template, dict) else None
+    if not isinstance(given, str) or not given or is_jinja(given):
+        return source
+    file = os.path.join(folder, os.path.expanduser(given))
+    return {**source, "template": {**source["template"], "chat_template": file}}

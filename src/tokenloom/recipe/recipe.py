@@ -13,7 +13,7 @@ from .objectives import OBJECTIVES, Causal, Objective
 from .source import Source, parse_sources
 
 # Offsets into a flattened batch are int32.
-_MOST_BATCH_TOKENS = 2**31 - 1
+MOST_BATCH_TOKENS = 2**31 - 1
 _MOST_LANES = 65536
 _MOST_THREADS = 1024
 _STOPS = ("each_once", "first_exhausted", "all_exhausted")
@@ -75,7 +75,7 @@ class Recipe(Settings):
 
     def _check_numbers(self) -> None:
         for key in ("seq_len", "batch_size", "run_length"):
-            self._set(key, whole_number(getattr(self, key), key, most=_MOST_BATCH_TOKENS))
+            self._set(key, whole_number(getattr(self, key), key, most=MOST_BATCH_TOKENS))
         self._set("lanes", whole_number(self.lanes, "lanes", most=_MOST_LANES))
         self._set("max_record_bytes", whole_number(self.max_record_bytes, "max_record_bytes"))
         self._set("seed", whole_number(self.seed, "seed", -(2**63), 2**64 - 1))
@@ -86,7 +86,7 @@ class Recipe(Settings):
             self._set("max_rows", whole_number(self.max_rows, "max_rows", least=0))
         if self.threads is not None:
             self._set("threads", whole_number(self.threads, "threads", most=_MOST_THREADS))
-        if self.seq_len * self.batch_size > _MOST_BATCH_TOKENS:
+        if self.seq_len * self.batch_size > MOST_BATCH_TOKENS:
             raise RecipeError("a batch must hold fewer than 2^31 tokens: lower batch_size or seq_len")
         if self.lanes > 1 and self.epochs is not None:
             raise RecipeError(

@@ -2,22 +2,133 @@
 
 from __future__ import annotations
 
+import dataclasses
+import datetime
+import json
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, Literal
 
-from .checks import Option, check_text
+from ..errors import RecipeError
+from .checks import Option, check_choice, check_text
+
+_CHAT_VARIABLES = ("messages", "tools", "add_generation_prompt")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Text(Option):
+class _Template(Option):
+    """A setting named `field` or `..._field` replaces the usual names of one of the record's fields."""
+
+    def __post_init__(self) -> None:
+        for setting in dataclasses.fields(self):
+            if setting.name.endswith("field") and getattr(self, setting.name) is not None:
+                check_text(getattr(self, setting.name), setting.name)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Text(_Template):
     """One string field: by default `text`, else `content`."""
 
     kind = "text"
     field: str | None = None
 
+
+@dataclass(frozen=True, kw_only=True)
+class Instruction(_Template):
+    """The `user` token, instruction and input, the `assistant` token, the output and EOS."""
+
+    kind = "instruction"
+    user: str | None = "<user>"
+    assistant: str | None = "<ai>"
+    loss: Literal["response", "all"] = "response"
+    instruction_field: str | None = None
+    input_field: str | None = None
+    output_field: str | None = None
+
     def __post_init__(self) -> None:
-        if self.field is not None:
-            check_text(self.field, "field")
+        super().__post_init__()
+        for marker in ("user", "assistant"):
+            if getattr(self, marker) is not None:
+                check_text(getattr(self, marker), f"{marker} (a token, or null for none)")
+        check_choice(self.loss, ("response", "all"), "loss")
 
 
-Template = Text
-TEMPLATES: tuple[type[Template], ...] = (Text,)
+@dataclass(frozen=True, kw_only=True)
+class Completion(_Template):
+    """A prompt and its completion as one text document, with no chat template."""
+
+    kind = "completion"
+    loss: Literal["response", "all"] = "response"
+    prompt_field: str | None = None
+    completion_field: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice(self.loss, ("response", "all"), "loss")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chat(_Template):
+    """A conversation as a chat template renders it: the tokenizer's, or one given as text or as a file."""
+
+    kind = "chat"
+    chat_template: str | os.PathLike[str] | None = None
+    loss: Literal["response", "last", "all"] = "response"
+    variables: Mapping[str, Any] | None = None
+    date: str = "2025-01-01"
+    field: str | None = None
+    prompt_field: str | None = None
+    completion_field: str | None = None
+    system_field: str | None = None
+    tools_field: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.chat_template is not None and not isinstance(self.chat_template, os.PathLike):
+            check_text(self.chat_template, "chat_template")
+        check_choice(self.loss, ("response", "last", "all"), "loss")
+        try:
+            self._set("date", datetime.date.fromisoformat(str(self.date)).isoformat())
+        except ValueError:
+            raise RecipeError(f"date must be a day such as '2025-01-01', not {self.date!r}") from None
+        if self.variables is not None:
+            self._set("variables", _checked_variables(self.variables))
+
+    def _changed(self) -> dict[str, Any]:
+        # A state compares the template's text, so that its file may move.
+        return {key: value for key, value in super()._changed().items() if key != "chat_template"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tokens(_Template):
+    """Records that hold `input_ids`: complete if they have `labels`, and text documents if not."""
+
+    kind = "tokens"
+    field: str | None = None
+    labels_field: str | None = None
+    attention_mask_field: str | None = None
+
+
+def _checked_variables(variables: object) -> dict[str, Any]:
+    try:
+        if not isinstance(variables, Mapping):
+            raise TypeError
+        copy: dict[str, Any] = json.loads(json.dumps(dict(variables)))
+    except (TypeError, ValueError):
+        raise RecipeError(
+            f"variables must map names to values that JSON can hold, not {variables!r}"
+        ) from None
+    for name in _CHAT_VARIABLES:
+        if name in copy:
+            raise RecipeError(f"variables cannot set {name!r}, which each record decides")
+    return copy
+
+
+def is_jinja(text: str) -> bool:
+    """Tells a chat template's text from the name of its file."""
+    return "{{" in text or "{%" in text
+
+
+Template = Text | Instruction | Chat | Completion | Tokens
+TEMPLATES: tuple[type[Template], ...] = (Text, Instruction, Chat, Completion, Tokens)

@@ -2,45 +2,113 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from .. import _core
 from ..errors import RecipeError
-from ..recipe.templates import Template
+from ..recipe.templates import Chat, Completion, Instruction, Template, Text, Tokens
+from .encoding import Encoding, field_names, main_field
 
 if TYPE_CHECKING:
     from ..tokenizer import Tokenizer
 
+__all__ = ["TEXT_FIELDS", "Encoding", "plan_encoding"]
+
 TEXT_FIELDS = ["text", "content"]
 
 
-@dataclass(frozen=True)
-class Encoding:
-    """A template, checked against a tokenizer."""
+def plan_encoding(
+    template: Template, field: str | None, tokenizer: Tokenizer, crop_chars: int, ignore_index: int
+) -> Encoding:
+    """`field` is the source's."""
+    match template:
+        case Text():
+            return _plan_text(main_field(field, template.field), tokenizer, crop_chars)
+        case Tokens():
+            return _plan_tokens(template, main_field(field, template.field), tokenizer, ignore_index)
+        case Chat():
+            from .chat import plan_chat  # Jinja2 takes a while to import.
 
-    # The record's fields that it reads, each as its alternative names.
-    fields: list[list[str]]
-    # What the engine puts around each document's ids.
-    bos: int | None
-    eos: int | None
-    # Makes the encoder for one run, and leaves on the stack whatever must be closed after it.
-    open: Callable[[_core.Tokenizer, _core.Holdout, ExitStack], _core.RecordEncoder]
-    runs_python: bool = False
-    # What else decides its documents, for a state to compare.
-    fingerprint: str | None = None
+            return plan_chat(template, main_field(field, template.field), tokenizer)
+    if field:
+        reply = "output_field" if isinstance(template, Instruction) else "completion_field"
+        raise RecipeError(
+            f"template {template.kind!r} reads several fields, so its source takes no `field`: rename them in "
+            f"the template, as in {{kind: {template.kind}, {reply}: {field}}}"
+        )
+    if isinstance(template, Instruction):
+        return _plan_instruction(template, tokenizer)
+    return _plan_completion(template, tokenizer)
 
 
-def plan_encoding(template: Template, field: str | None, tokenizer: Tokenizer, crop_chars: int) -> Encoding:
-    if field and template.field and field != template.field:
-        raise RecipeError(f"a source's field is {field!r} but its template's is {template.field!r}: give one")
-    names = [name] if (name := field or template.field) else TEXT_FIELDS
-    match_special = tokenizer._special_text == "match"
+def _plan_text(field: str | None, tokenizer: Tokenizer, crop_chars: int) -> Encoding:
+    names = field_names(field, *TEXT_FIELDS)
+    special_text = _core.SpecialText[tokenizer._special_text]
     return Encoding(
         [names],
         tokenizer.bos_id,
         tokenizer._require_eos(),
-        lambda core, holdout, _: _core.text_encoder(core, names, match_special, holdout, crop_chars),
+        lambda core, holdout, _: _core.text_encoder(core, names, special_text, holdout, crop_chars),
+    )
+
+
+def _plan_tokens(template: Tokens, field: str | None, tokenizer: Tokenizer, ignore_index: int) -> Encoding:
+    fields = [
+        field_names(field, "input_ids"),
+        field_names(template.labels_field, "labels"),
+        field_names(template.attention_mask_field, "attention_mask"),
+    ]
+    bos, eos = tokenizer.bos_id, tokenizer._require_eos()
+    return Encoding(
+        fields,
+        bos,
+        eos,
+        lambda _, holdout, __: _core.ids_encoder(
+            fields, tokenizer.vocab_size, bos, eos, ignore_index, holdout
+        ),
+    )
+
+
+def _prompt_options(
+    fields: list[list[str]], loss: str, tokenizer: Tokenizer, holdout: _core.Holdout
+) -> _core.PromptOptions:
+    special_text = _core.SpecialText[tokenizer._special_text]
+    return _core.PromptOptions(fields[0], fields[1], loss == "all", special_text, holdout)
+
+
+def _plan_instruction(template: Instruction, tokenizer: Tokenizer) -> Encoding:
+    markers = (template.user, template.assistant)
+    user, assistant = (tokenizer.token_to_id(marker) if marker else None for marker in markers)
+    if missing := [marker for marker in markers if marker and tokenizer.token_to_id(marker) is None]:
+        raise RecipeError(
+            f"the instruction template's markers must be tokens: give the tokenizer `add_tokens: {missing}`, or "
+            "set the template's `user` and `assistant` to tokens that it has, or to null for none"
+        )
+    fields = [
+        field_names(template.instruction_field, "instruction"),
+        field_names(template.output_field, "output", "response"),
+        field_names(template.input_field, "input", "context"),
+    ]
+    return Encoding(
+        fields,
+        None,
+        tokenizer._require_eos(),
+        lambda core, holdout, _: _core.instruction_encoder(
+            core, _prompt_options(fields, template.loss, tokenizer, holdout), fields[2], user, assistant
+        ),
+    )
+
+
+def _plan_completion(template: Completion, tokenizer: Tokenizer) -> Encoding:
+    fields = [
+        field_names(template.prompt_field, "prompt"),
+        field_names(template.completion_field, "completion"),
+    ]
+    return Encoding(
+        fields,
+        tokenizer.bos_id,
+        tokenizer._require_eos(),
+        lambda core, holdout, _: _core.completion_encoder(
+            core, _prompt_options(fields, template.loss, tokenizer, holdout)
+        ),
     )

@@ -1,0 +1,83 @@
+"""Finds the tokens of fill-in-the-middle, and sets it up in the engine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from .. import _core
+from ..errors import RecipeError
+from ..recipe.objectives import Fim
+from .vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from ..tokenizer import Tokenizer
+
+# What comes before the prefix, the suffix and the middle, and perhaps after the middle.
+_USUAL_TOKENS = (
+    ("<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>"),  # Qwen, CodeGemma
+    ("<fim_prefix>", "<fim_suffix>", "<fim_middle>"),  # StarCoder
+    ("<fim-prefix>", "<fim-suffix>", "<fim-middle>"),  # SantaCoder
+    ("<｜fim▁begin｜>", "<｜fim▁hole｜>", "<｜fim▁end｜>"),  # DeepSeek
+    ("▁<PRE>", "▁<SUF>", "▁<MID>", "▁<EOT>"),  # Code Llama
+)
+# A tokenizer that gives these back, each tokenized alone, can cut a text anywhere.
+_PARTS = ("def F(x):\n\t", "ret", "urn  x", " + '日本語", "\U0001f9f6' ", "\n")
+_LEADS = ("", "\n", "\u263a")
+
+
+def plan_fim(
+    fim: Fim, vocabulary: Vocabulary, sources: Sequence[bool]
+) -> Callable[[ExitStack], _core.DocumentTransform]:
+    tokenizer = vocabulary.tokenizer
+    sentinels = _sentinels(fim, tokenizer)
+    options = _core.FimOptions()
+    options.rate, options.spm_rate, options.sources = fim.rate, fim.spm_rate, list(sources)
+    options.prefix, options.suffix, options.middle = sentinels[:3]
+    if sentinels[3:]:
+        options.end = sentinels[3]
+    options.bos, options.eos = vocabulary.bos, vocabulary.eos
+    options.special_text = _core.SpecialText[tokenizer._special_text]
+    options.sentinels_in_text = tokenizer._special_text == "plain" and any(
+        id in sentinels and not is_special for _, id, is_special in tokenizer._added_tokens
+    )
+    options.by_characters = fim.unit == "chars"
+    if options.by_characters:
+        options.lead = _lead(tokenizer)
+
+    def open_transform(stack: ExitStack) -> _core.DocumentTransform:
+        opened = tokenizer._open()
+        stack.callback(opened.close)
+        return _core.fill_in_the_middle(opened.core, options)
+
+    return open_transform
+
+
+def _sentinels(fim: Fim, tokenizer: Tokenizer) -> list[int]:
+    given = [
+        token for token in (fim.prefix_token, fim.suffix_token, fim.middle_token, fim.end_token) if token
+    ]
+    for tokens in [given] if given else _USUAL_TOKENS:
+        ids = [id for token in tokens if (id := tokenizer.token_to_id(token)) is not None]
+        if len(ids) == len(tokens):
+            return ids
+    missing = [token for token in given or _USUAL_TOKENS[0] if tokenizer.token_to_id(token) is None]
+    raise RecipeError(
+        f"the tokenizer lacks fim's sentinels: give it `add_tokens: {missing}`, or name tokens that it has as "
+        "fim's prefix_token, suffix_token and middle_token"
+    )
+
+
+def _lead(tokenizer: Tokenizer) -> str:
+    """What to tokenize a part after, so that it gains no leading space."""
+    for lead in _LEADS:
+        skipped = len(tokenizer.encode(lead))
+        ids = list(tokenizer.encode(_PARTS[0]))
+        ids += [id for part in _PARTS[1:] for id in tokenizer.encode(lead + part)[skipped:]]
+        if tokenizer.decode(ids) == "".join(_PARTS):
+            return lead
+    raise RecipeError(
+        "the tokenizer's ids do not decode to the text that they came from, so fim cannot cut documents at "
+        "characters: give it `unit: tokens`"
+    )
