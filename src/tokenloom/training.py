@@ -30,7 +30,7 @@ def causal_mask(size: int, segment_ids: Any = None) -> NDArray[np.bool_]:
 def sequence_accuracy(predictions: Iterable[Any], targets: Iterable[Any], ignore_index: int = -100) -> float:
     """100 x the share of examples that match whole. An example is a string, a number or a sequence of ids.
 
-    Places where a target holds `ignore_index` do not count, and neither does a target that holds nothing else.
+    Places where a target holds `ignore_index` do not count, nor does a target that holds nothing else.
     """
     predictions, targets = list(predictions), list(targets)
     if len(predictions) != len(targets):

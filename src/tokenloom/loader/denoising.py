@@ -81,6 +81,6 @@ def _check_keys(recipe: Recipe, objective: Denoising, layout: Layout) -> None:
             )
     if isinstance(layout, BestFit) and objective.features == "transformers":
         raise RecipeError(
-            "encoder-decoder models in transformers cannot keep packed examples apart: use layout pad, or give "
-            f"{name} features: seqio"
+            "encoder-decoder models in transformers cannot keep packed examples apart: use layout pad, or "
+            f"give {name} features: seqio"
         )

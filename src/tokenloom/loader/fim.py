@@ -64,8 +64,8 @@ def _sentinels(fim: Fim, tokenizer: Tokenizer) -> list[int]:
             return ids
     missing = [token for token in given or _USUAL_TOKENS[0] if tokenizer.token_to_id(token) is None]
     raise RecipeError(
-        f"the tokenizer lacks fim's sentinels: give it `add_tokens: {missing}`, or name tokens that it has as "
-        "fim's prefix_token, suffix_token and middle_token"
+        f"the tokenizer lacks fim's sentinels: give it `add_tokens: {missing}`, or name tokens that it has "
+        "as fim's prefix_token, suffix_token and middle_token"
     )
 
 

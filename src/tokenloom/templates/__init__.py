@@ -33,8 +33,8 @@ def plan_encoding(
     if field:
         reply = "output_field" if isinstance(template, Instruction) else "completion_field"
         raise RecipeError(
-            f"template {template.kind!r} reads several fields, so its source takes no `field`: rename them in "
-            f"the template, as in {{kind: {template.kind}, {reply}: {field}}}"
+            f"template {template.kind!r} reads several fields, so its source takes no `field`: rename them "
+            f"in the template, as in {{kind: {template.kind}, {reply}: {field}}}"
         )
     if isinstance(template, Instruction):
         return _plan_instruction(template, tokenizer)
@@ -81,7 +81,7 @@ def _plan_instruction(template: Instruction, tokenizer: Tokenizer) -> Encoding:
     user, assistant = (tokenizer.token_to_id(marker) if marker else None for marker in markers)
     if missing := [marker for marker in markers if marker and tokenizer.token_to_id(marker) is None]:
         raise RecipeError(
-            f"the instruction template's markers must be tokens: give the tokenizer `add_tokens: {missing}`, or "
+            f"an instruction's markers must be tokens: give the tokenizer `add_tokens: {missing}`, or "
             "set the template's `user` and `assistant` to tokens that it has, or to null for none"
         )
     fields = [

@@ -103,8 +103,8 @@ def _template_sources(template: Chat, tokenizer: Tokenizer) -> dict[str, str]:
     sources = {name: named[name] for name in ("default", "tool_use") if isinstance(named.get(name), str)}
     if not sources.get("default"):
         raise RecipeError(
-            "the tokenizer has no chat template: use the tokenizer of the instruction-tuned model, or give one "
-            "as text or as a file, as in `template: {kind: chat, chat_template: chat.jinja}`"
+            "the tokenizer has no chat template: use the tokenizer of the instruction-tuned model, or give "
+            "one as text or as a file, as in `template: {kind: chat, chat_template: chat.jinja}`"
         )
     return sources
 

@@ -70,7 +70,7 @@ class Renderer:
         return Rendering(decoded.text, decoded.typed, list(map(list, turns)), surrogates)
 
     def _render_disguised(self, conversation: Conversation) -> tuple[list[Message], Any, str]:
-        """Hides every typed marker but those that the template itself takes apart, as Qwen3 does `</think>`."""
+        """Hides every typed marker but those that the template takes apart, such as Qwen3's `</think>`."""
         parts = [*conversation.messages, conversation.tools]
         roles = [*(message["role"] for message in conversation.messages), None]
         typed = [
@@ -132,8 +132,8 @@ class Renderer:
             return turns
         if len(turns) != len(trained):
             raise DataError(
-                f"the chat template has {len(turns)} generation blocks for {len(trained)} replies, so some of "
-                "them cannot be left out of the loss: give it one block for each reply"
+                f"the chat template has {len(turns)} generation blocks for {len(trained)} replies, so some "
+                "of them cannot be left out of the loss: give it one block for each reply"
             )
         return [turn for turn, wanted in zip(turns, trained, strict=True) if wanted]
 

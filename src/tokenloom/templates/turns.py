@@ -1,16 +1,16 @@
 """Finds the assistant's turns in a rendered conversation.
 
-A template's headers and end markers are learned by rendering conversations whose words are known. Users' words
-cannot pass for them, since any that they typed are disguised. Offsets count bytes of UTF-8.
+A template's headers and end markers are learned by rendering conversations whose words are known. Users'
+words cannot pass for them, since any that they typed are disguised. Offsets count bytes of UTF-8.
 """
 
 from __future__ import annotations
 
+import bisect
 import contextlib
-import os
 import re
 from collections.abc import Callable, Collection, Iterator
-from typing import NamedTuple
+from typing import AnyStr, NamedTuple
 
 from ..errors import DataError, RecipeError
 from .codes import GENERATION_BEGIN, GENERATION_END, any_of
@@ -35,8 +35,10 @@ class Turn(NamedTuple):
     end: int
 
 
-def _shared(first: str, second: str) -> str:
-    return os.path.commonprefix([first, second])
+def _shared(first: AnyStr, second: AnyStr) -> AnyStr:
+    """What both start with."""
+    size = bisect.bisect_left(range(len(first)), True, key=lambda at: first[: at + 1] != second[: at + 1])
+    return first[:size]
 
 
 def _between(text: str, first: str, second: str | None = None) -> str:
@@ -163,12 +165,12 @@ class LearnedTurns:
             )
             done = turns[-1].end if turns else 0
             before, found, after = other.rpartition(_REPLY.encode())
-            begin = len(os.path.commonprefix([text, before]))
+            begin = len(_shared(text, before))
             if not found or begin < done or not text.endswith(after[len(self._tail.encode()) :]):
                 raise DataError(
                     f"message {index + 1} cannot be found in what the chat template renders: {_FIX}"
                 )
-            stop = max(begin, len(text) - len(os.path.commonprefix([text[::-1], after[::-1]])))
+            stop = max(begin, len(text) - len(_shared(text[::-1], after[::-1])))
             for header in self._header.finditer(text, done, begin):
                 begin = min(self._after_header(text, header), stop)
             turns.append(Turn(begin, *self._end_after(text, stop)))
@@ -179,7 +181,7 @@ class LearnedTurns:
             return token.span(1)
         if text[stop:] == self._last_tail.encode():
             return len(text), len(text)
-        end = stop + len(os.path.commonprefix([text[stop:], self._tail.encode()]))
+        end = stop + len(_shared(text[stop:], self._tail.encode()))
         return end, end
 
 
