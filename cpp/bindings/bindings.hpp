@@ -1,6 +1,7 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <unistd.h>
 
 #include <memory>
 
@@ -8,8 +9,27 @@ namespace tokenloom::bindings {
 
 namespace nb = nanobind;
 
+// Lets go of the GIL for a scope. Before 3.14, Python ends a daemon thread that asks for the GIL back during
+// exit by unwinding it, which aborts the process from a destructor. Such a thread sleeps here instead.
+class ReleasedGil {
+ public:
+  ReleasedGil() = default;
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+  ~ReleasedGil() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (...) {
+      while (true) pause();
+    }
+  }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+
 // For every call that can wait or take long.
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+using WithoutGil = nb::call_guard<ReleasedGil>;
 
 // Python's handle on a shared engine object. The engine copies `shared` and never holds the Python object,
 // whose release would need the GIL.

@@ -26,7 +26,7 @@ Step next_step(Loader& loader) {
   std::optional<Step> step = loader.poll({});
   while (!step) {
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    const nb::gil_scoped_release release;
+    const ReleasedGil release;
     step = loader.poll(kSignalCheck);
   }
   return std::move(*step);
@@ -37,9 +37,11 @@ nb::str to_str(const std::string& text) {
       PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "backslashreplace"));
 }
 
-Position make_position(uint64_t row, const LaneStates& lanes, size_t sources, bool changed) {
+Position make_position(uint64_t row, uint64_t filler_rows, const LaneStates& lanes, size_t sources,
+                       bool changed) {
   Position position;
   position.row = row;
+  position.filler_rows = filler_rows;
   for (const auto& [lane, state] : lanes) {
     position.lanes.push_back(state ? LanePosition::from_json(lane, Json::parse(*state))
                                    : LanePosition::start(lane, sources));
@@ -155,9 +157,11 @@ void bind_loader(nb::module_& module) {
   bind_options(module);
   bind_steps(module);
   module.def("lanes_of_rank", &lanes_of_rank);
-  module.def("make_position", [](uint64_t row, const LaneStates& lanes, size_t sources, bool changed) {
-    return Handle<Position>{std::make_shared<Position>(make_position(row, lanes, sources, changed))};
-  });
+  module.def("make_position",
+             [](uint64_t row, uint64_t filler_rows, const LaneStates& lanes, size_t sources, bool changed) {
+               return Handle<Position>{
+                   std::make_shared<Position>(make_position(row, filler_rows, lanes, sources, changed))};
+             });
   nb::class_<LoaderHandle>(module, "Loader")
       .def("__init__",
            [](LoaderHandle* self, const LoaderOptions& options, const Handle<Position>& from) {

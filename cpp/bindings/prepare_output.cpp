@@ -28,7 +28,7 @@ void append_buffer(OutputFile& file, const nb::object& data) {
   Py_buffer view;
   if (PyObject_GetBuffer(data.ptr(), &view, PyBUF_SIMPLE) != 0) throw nb::python_error();
   const std::unique_ptr<Py_buffer, decltype(&PyBuffer_Release)> held(&view, &PyBuffer_Release);
-  const nb::gil_scoped_release release;
+  const ReleasedGil release;
   file.append({static_cast<const char*>(view.buf), static_cast<size_t>(view.len)});
 }
 

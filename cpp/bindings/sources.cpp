@@ -65,7 +65,7 @@ void bind_reader(nb::module_& module) {
           [](RecordReader& self) {
             RecordBlock block;
             {
-              const nb::gil_scoped_release released;
+              const ReleasedGil released;
               self.read(block);
             }
             std::vector<std::tuple<RawRecord::Kind, nb::bytes, uint64_t, Position>> records;
@@ -125,7 +125,7 @@ void bind_input(nb::module_& module) {
            [](const Input& self, size_t split, uint64_t line) {
              std::string place;
              {
-               const nb::gil_scoped_release released;
+               const ReleasedGil released;
                place = self.shared->locate(split, line);
              }
              return nb::steal<nb::str>(

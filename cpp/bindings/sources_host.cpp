@@ -42,7 +42,7 @@ void answer_batches(Self& self, Call& call, const std::vector<Capsules>& capsule
     batches.emplace_back(static_cast<ArrowSchema*>(schema.data("arrow_schema")),
                          static_cast<ArrowArray*>(array.data("arrow_array")));
   }
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   BlockBuilder blocks(call.request.pool);
   for (const auto& [schema, array] : batches)
     copy_arrow_rows(*schema, *array, as_text, max_record_bytes, blocks);

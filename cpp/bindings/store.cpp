@@ -30,7 +30,7 @@ IdArray copy_ids(const Documents& documents, uint64_t index) {
   const TokenDocuments& held = holding(documents, index);
   auto ids = std::make_unique<Buffer<char>>();
   {
-    const nb::gil_scoped_release release;
+    const ReleasedGil release;
     const StoredDocument document = held.document(index);
     ids->spare(sizeof(TokenId));  // An empty array needs an address too.
     pack_ids({document.ids, document.length, held.id_bytes()}, sizeof(TokenId), *ids);
@@ -87,13 +87,13 @@ void bind_store(nb::module_& module) {
       [](const std::vector<nb::bytes>& prefixes, bool shuffled) {
         std::vector<std::string> paths;
         std::ranges::transform(prefixes, std::back_inserter(paths), to_string);
-        const nb::gil_scoped_release release;
+        const ReleasedGil release;
         return Documents{open_megatron(paths, access_for(shuffled))};
       },
       "prefixes"_a, "shuffled"_a);
   module.def("checksum", [](const nb::bytes& bytes) {
     const std::string_view view(bytes.c_str(), bytes.size());
-    const nb::gil_scoped_release release;
+    const ReleasedGil release;
     Checksum checksum;
     checksum.add(view);
     return checksum.value();

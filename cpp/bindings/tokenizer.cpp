@@ -48,7 +48,7 @@ auto encode(const Handle<Tokenizer>& self, const nb::tuple& texts, bool is_plain
   for (const nb::handle text : texts) views.push_back(view_of(text));
   auto rows = std::make_unique<Ragged<TokenId>>();
   {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     constexpr auto kInterval = std::chrono::milliseconds(50);
     auto due = std::chrono::steady_clock::now() + kInterval;
     *rows =
@@ -95,7 +95,7 @@ std::string decode(const Handle<Tokenizer>& self, const IdArray& ids, bool skip_
 LoadedTokenizer load(const nb::bytes& content, bool is_json, std::vector<std::string> tokens,
                      size_t extra_ids) {
   const std::string_view bytes(content.c_str(), content.size());
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   return (is_json ? load_tokenizer_json : load_sentencepiece)(bytes, {std::move(tokens), extra_ids});
 }
 

@@ -7,6 +7,9 @@
 namespace tokenloom {
 namespace {
 
+// No run comes near this, and the arithmetic on smaller numbers cannot overflow.
+constexpr int kNumberBits = 56;
+
 // Lists of numbers keep a state small. Their order is part of the released format.
 template <typename... Numbers>
 Json list(Numbers... numbers) {
@@ -19,6 +22,7 @@ void unlist(const Json& json, Numbers&... numbers) {
   if (items.size() != sizeof...(numbers)) throw DataError("a list has the wrong length");
   size_t next = 0;
   ((numbers = items[next++].as_count()), ...);
+  if (((numbers >> kNumberBits) || ...)) throw DataError("a number is out of range");
 }
 
 Json window_to_json(const WindowStart& window) {
@@ -76,7 +80,7 @@ LanePosition LanePosition::start(uint64_t lane, size_t sources) {
   position.lane = lane;
   position.anchor.sources.resize(sources);
   position.emitted.resize(sources);
-  position.read.resize(sources);
+  position.front = position.anchor;
   return position;
 }
 
@@ -132,14 +136,14 @@ Json Position::source_counts() const {
     EmitCounts emitted;
     uint64_t passes = std::numeric_limits<uint64_t>::max();
     for (const LanePosition& lane : lanes) {
-      for (const auto& [name, count] : kReadCounts) read.*count += lane.read[i].*count;
+      for (const auto& [name, count] : kReadCounts) read.*count += lane.front.sources[i].counts.*count;
       read.dropped_documents += lane.emitted[i].dropped_documents;
       read.dropped_tokens += lane.emitted[i].dropped_tokens;
       emitted.documents += lane.emitted[i].documents;
       emitted.tokens += lane.emitted[i].tokens;
       emitted.overlap += lane.emitted[i].overlap;
       emitted.padding += lane.emitted[i].padding;
-      passes = std::min(passes, lane.anchor.sources[i].cursor.pass);
+      passes = std::min(passes, lane.front.sources[i].cursor.pass);
     }
     Json::Object counts = {{"documents", emitted.documents},
                            {"tokens", emitted.tokens},

@@ -25,7 +25,7 @@ struct LanePosition {
   MixState anchor;
   LayoutPosition layout;
   std::vector<EmitCounts> emitted;
-  std::vector<ReadCounts> read;  // At the mixer's front. Derived, so no state holds it.
+  MixState front;  // For its counts. No state holds it, since resuming draws up to it again.
 
   static LanePosition start(uint64_t lane, size_t sources);
 

@@ -101,7 +101,7 @@ void Sequence::save_position() {
     saved.anchor = lane.mixer->anchor();
     saved.layout = lane.layout->position();
     saved.emitted = lane.emitted;
-    std::ranges::transform(lane.mixer->front().sources, saved.read.begin(), &SourceProgress::counts);
+    saved.front = lane.mixer->front();
   }
 }
 
@@ -115,8 +115,8 @@ void Sequence::drop_step(uint64_t rows) {
       EmitCounts& kept = saved.emitted[source];
       kept.dropped_documents = lanes_[i].emitted[source].documents - kept.documents;
       kept.dropped_tokens = lanes_[i].emitted[source].tokens - kept.tokens;
-      saved.read[source] = lanes_[i].mixer->front().sources[source].counts;
     }
+    saved.front = lanes_[i].mixer->front();
   }
 }
 

@@ -103,7 +103,6 @@ std::optional<Document> Mixer::next() {
   ++progress.documents;
   front_.run = {source, (front_.run.left > 0 ? front_.run.left : options_.run_length) - 1};
   record_change(source, front_.run);
-  ++unreleased_;
   return std::move(document);
 }
 
@@ -245,13 +244,12 @@ void Mixer::check_fertile(uint32_t source) {
 
 void Mixer::record_change(uint32_t source, std::optional<Run> run) {
   changes_.push_back({source, front_.sources[source], run});
-  if (unreleased_ == 0 && !run) release(0);
+  release(0);
 }
 
 void Mixer::release(size_t count) {
-  unreleased_ -= count;
-  // With no document in hand, the anchor is the front.
-  while (!changes_.empty() && (count > 0 || unreleased_ == 0)) {
+  // The anchor goes right up to the first unreleased document, past the records left out before it.
+  while (!changes_.empty() && (count > 0 || !changes_.front().run)) {
     Change& change = changes_.front();
     anchor_.sources[change.source] = std::move(change.progress);
     if (change.run) {

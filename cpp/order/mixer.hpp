@@ -122,7 +122,6 @@ class Mixer {
   MixState anchor_;
   uint64_t epoch_ = 0;          // The least of the sources' `epochs`.
   std::deque<Change> changes_;  // From the anchor to the front.
-  size_t unreleased_ = 0;
   std::vector<Notice> notices_;
 };
 

@@ -9,8 +9,8 @@ namespace tokenloom {
 namespace {
 
 constexpr uint64_t kTicksPerUnit = 1024;
-constexpr double kTimeScale = 0x1p24;
-constexpr double kSmallestShare = 0x1p-36;
+constexpr double kTimeScale = 0x1p32;
+constexpr double kSmallestShare = 0x1p-28;
 
 // Very long documents vary enough by themselves, and jitter in proportion would loosen the shares.
 constexpr uint64_t kJitterTokens = 4096;

@@ -25,7 +25,9 @@ struct Chunk {
   Cursor first;
   size_t size = 0;
   size_t next = 0;
-  std::shared_ptr<const WindowStart> next_pass;  // These two take effect after the records.
+  // Of the window, if this is its last chunk.
+  std::shared_ptr<const WindowStart> end;
+  std::shared_ptr<const WindowStart> next_pass;
   std::exception_ptr error;
 };
 
@@ -137,6 +139,7 @@ class TextStream final : public SourceStream {
           });
     }
     if (submitted_ == window_->records.size()) {
+      chunk.end = window_->end;
       chunk.next_pass = window_->next_pass;
       chunk.error = window_->error;
       window_ = nullptr;
@@ -153,6 +156,8 @@ class TextStream final : public SourceStream {
     SourceItem item;
     item.outcome = records.outcomes[index];
     item.after = {chunk.first.pass, chunk.first.taken + chunk.next, chunk.first.window};
+    // A resume must not read a used-up window only to skip it.
+    if (chunk.next == chunk.size && chunk.end) item.after = {chunk.first.pass, 0, chunk.end};
     if (item.outcome.status == RecordOutcome::Status::kBad) item.error = &records.errors[item.outcome.error];
 
     Document& document = item.document;

@@ -85,67 +85,73 @@ bool WindowReader::open_next_split() {
   return true;
 }
 
-const RawRecord* WindowReader::next_record(Reading& reading, const Workers& workers) const {
+// Moves to this lane's next record of the split, if it has one.
+bool WindowReader::find_record(Reading& reading, const Workers& workers) const {
   OpenSplit& place = reading.place;
-  while (true) {
+  for (;; --place.countdown) {
     if (reading.next == reading.block.records.size()) {
       workers.check_cancelled();
       if (!reading.reader) reading.reader = input_->open(place.split, place.position);
       reading.next = 0;
-      if (!reading.reader->read(reading.block)) return nullptr;
+      if (!reading.reader->read(reading.block)) return false;
     }
-    const RawRecord& record = reading.block.records[reading.next++];
-    place.position = record.after;
-    if (place.countdown == 0) {
-      if (striped_) place.countdown = order_.lanes - 1;
-      return &record;
-    }
-    --place.countdown;
+    if (place.countdown == 0) return true;
+    place.position = reading.block.records[reading.next++].after;
   }
+}
+
+// Returns the record's bytes, as the window's limit and digest count them.
+std::string_view WindowReader::take_record(Reading& reading, Window& window) const {
+  RawRecord& record = window.records.emplace_back(reading.block.records[reading.next++]);
+  window.splits.push_back(static_cast<uint32_t>(reading.place.split));
+  reading.place.position = record.after;
+  if (striped_) {
+    reading.place.countdown = order_.lanes - 1;
+    // Holding whole blocks would hold every other lane's records too.
+    auto copy = std::make_shared<const std::string>(record.bytes);
+    record.bytes = *copy;
+    window.storage.push_back(std::move(copy));
+  } else if (reading.held != reading.block.storage.get()) {
+    reading.held = reading.block.storage.get();
+    window.storage.push_back(reading.block.storage);
+  }
+  // A bad record's bytes are a message, which may change between releases.
+  return record.kind == RawRecord::Kind::kBad ? "" : record.bytes;
 }
 
 // Takes a record from each open split in turn. Returns false if the pass ended.
 bool WindowReader::fill(Window& window, WindowStart& start, const Workers& workers) {
   const size_t at_once = splits_at_once(start.limits);
   uint64_t bytes = 0;
+  size_t turn = 0;
   while (window.records.size() < start.limits.documents && bytes < start.limits.bytes) {
     while (reading_.size() < at_once && open_next_split()) {
     }
     if (reading_.empty()) return false;
-    if (turn_ >= reading_.size()) turn_ = 0;
-    Reading& reading = reading_[turn_];
-    const RawRecord* record = next_record(reading, workers);
-    if (record == nullptr) {
+    if (turn >= reading_.size()) turn = 0;
+    Reading& reading = reading_[turn];
+    bool has_record = find_record(reading, workers);
+    if (has_record) {
+      const std::string_view content = take_record(reading, window);
+      start.digest = hash_bytes(content, start.digest);
+      bytes += content.size();
+      // Looking ahead closes a split with its last record, so that no later window has to open it.
+      has_record = find_record(reading, workers);
+    }
+    if (has_record) {
+      ++turn;
+    } else {
       progress_.countdown = reading.place.countdown;
-      reading_.erase(reading_.begin() + static_cast<ptrdiff_t>(turn_));
+      reading_.erase(reading_.begin() + static_cast<ptrdiff_t>(turn));
       if (!order_.shuffle && !window.records.empty()) break;
-      continue;
     }
-    window.records.push_back(*record);
-    window.splits.push_back(static_cast<uint32_t>(reading.place.split));
-    if (striped_) {
-      // Holding whole blocks would hold every other lane's records too.
-      auto copy = std::make_shared<const std::string>(record->bytes);
-      window.records.back().bytes = *copy;
-      window.storage.push_back(std::move(copy));
-    } else if (reading.held != reading.block.storage.get()) {
-      reading.held = reading.block.storage.get();
-      window.storage.push_back(reading.block.storage);
-    }
-    // A bad record's bytes are a message, which may change between releases.
-    const std::string_view content = record->kind == RawRecord::Kind::kBad ? "" : record->bytes;
-    start.digest = hash_bytes(content, start.digest);
-    bytes += content.size();
-    ++turn_;
   }
+  std::rotate(reading_.begin(), reading_.begin() + static_cast<ptrdiff_t>(std::min(turn, reading_.size())),
+              reading_.end());
   return true;
 }
 
 std::shared_ptr<const Window> WindowReader::read(const Workers& workers) {
-  // Reading on must behave as resuming from the snapshot would.
-  if (turn_ >= reading_.size()) turn_ = 0;
-  std::rotate(reading_.begin(), reading_.begin() + static_cast<ptrdiff_t>(turn_), reading_.end());
-  turn_ = 0;
   for (Reading& reading : reading_) reading.held = nullptr;
 
   const std::shared_ptr<WindowStart> start = snapshot();
@@ -172,6 +178,7 @@ std::shared_ptr<const Window> WindowReader::read(const Workers& workers) {
   }
   ++progress_.number;
   progress_.records += window->records.size();
+  window->end = snapshot();
   if (!pass_goes_on) {
     ++pass_;
     progress_ = {0, 0, 0, progress_.countdown, {}, {}, 0};

@@ -16,6 +16,7 @@ struct Window {
   std::vector<uint32_t> splits;  // Beside `records`.
   std::vector<std::shared_ptr<const void>> storage;
 
+  std::shared_ptr<const WindowStart> end;        // The start of the window after this one, in the same pass.
   std::shared_ptr<const WindowStart> next_pass;  // Set if the pass ends with this window.
   std::exception_ptr error;                      // Why nothing can be read after `records`.
 };
@@ -43,16 +44,16 @@ class WindowReader {
 
   bool fill(Window& window, WindowStart& start, const Workers& workers);
   bool open_next_split();
-  const RawRecord* next_record(Reading& reading, const Workers& workers) const;
+  bool find_record(Reading& reading, const Workers& workers) const;
+  std::string_view take_record(Reading& reading, Window& window) const;
   std::shared_ptr<WindowStart> snapshot() const;
 
   const std::shared_ptr<const RecordInput> input_;
   const StreamOrder order_;
   const bool striped_;
   uint64_t pass_;
-  WindowStart progress_;  // Its `open` lives in `reading_` and `turn_`.
+  WindowStart progress_;  // Its `open` lives in `reading_`.
   std::vector<Reading> reading_;
-  size_t turn_ = 0;
 };
 
 }  // namespace tokenloom

@@ -93,7 +93,7 @@ def resume(saved: Saved, plan: Plan, rank: int, ranks: int, allow_changes: bool)
         and json.dumps({**state, "sources": [None if m is None else places[lane][m] for m in matches]})
         for lane, state in lanes.items()
     }
-    position = _core.make_position(saved.row, texts, len(described), restart)
+    position = _core.make_position(saved.row, saved.filled, texts, len(described), restart)
     return Progress(position, keys, saved.round, saved.ended and not (settings or sources), parked)
 
 

@@ -20,7 +20,15 @@ FORMAT_VERSION = 1
 ORDER_VERSION = 1
 
 State = dict[str, Any]
-_SHARED_KEYS = {"format": int, "order": int, "row": int, "round": int, "ended": bool, "recipe": str}
+_SHARED_KEYS = {
+    "format": int,
+    "order": int,
+    "row": int,
+    "filled": int,
+    "round": int,
+    "ended": bool,
+    "recipe": str,
+}
 
 
 def _compact(value: object) -> str:
@@ -48,7 +56,7 @@ class Progress:
     @classmethod
     def start(cls, plan: Plan, lanes: Sequence[int], round: int = 0) -> Progress:
         count = len(plan.sources)
-        return cls(_core.make_position(0, dict.fromkeys(lanes), count, False), list(range(count)), round)
+        return cls(_core.make_position(0, 0, dict.fromkeys(lanes), count, False), list(range(count)), round)
 
     @property
     def place(self) -> Place:
@@ -86,6 +94,7 @@ def save(plan: Plan, progress: Progress) -> State:
         "format": FORMAT_VERSION,
         "order": ORDER_VERSION,
         "row": progress.position.row,
+        "filled": progress.position.filler_rows,
         "round": progress.round,
         "ended": progress.ended,
         "recipe": _compact(recipe),
@@ -98,6 +107,7 @@ class Saved:
     """One or all ranks' states, merged and parsed."""
 
     row: int
+    filled: int
     round: int
     ended: bool
     settings: dict[str, Any]
@@ -127,7 +137,13 @@ def parse(state: object) -> Saved:
         recipe = json.loads(first["recipe"])
         lanes = {int(lane): json.loads(text) for one in states for lane, text in one["lanes"].items()}
         saved = Saved(
-            first["row"], first["round"], first["ended"], lanes=lanes, whole=states is state, **recipe
+            first["row"],
+            first["filled"],
+            first["round"],
+            first["ended"],
+            lanes=lanes,
+            whole=states is state,
+            **recipe,
         )
         for source in saved.sources + saved.parked:
             _ = source["name"], source["key"], source["weight"], source["revision"], dict(source["identity"])
@@ -151,5 +167,5 @@ def _check_shape(state: object) -> None:
     for key, kind in {**_SHARED_KEYS, "lanes": Mapping}.items():
         if not isinstance(state.get(key), kind):
             raise StateError(f"the state is damaged: its {key!r} is {state.get(key)!r}")
-    if not (0 <= state["row"] < 2**63 and 0 <= state["round"] < 2**63):
-        raise StateError("the state is damaged: its row or round is out of range")
+    if not all(0 <= state[key] < 2**63 for key in ("row", "filled", "round")):
+        raise StateError("the state is damaged: a number in it is out of range")

@@ -77,7 +77,11 @@ def _is_described(entry: object) -> bool:
 
 def _name_parts(source: Source) -> list[str]:
     path = source.path
-    if isinstance(path, list | tuple) and path and all(isinstance(item, os.PathLike) for item in path):
+    if (
+        isinstance(path, list | tuple)
+        and path
+        and all(is_path(item) and os.path.exists(item) for item in path)
+    ):
         path = os.path.commonpath([os.path.abspath(item) for item in path])
     if not is_path(path):
         return ["source"]

@@ -1,0 +1,156 @@
+#include "loader/loader.hpp"
+
+#include <gtest/gtest.h>
+
+#include <string>
+#include <vector>
+
+#include "rows/causal_rows.hpp"
+
+namespace tokenloom {
+namespace {
+
+constexpr size_t kSeqLen = 12;
+constexpr uint64_t kRecordsPerSplit = 40;
+
+// Record i of split s is 1 to 30 copies of one letter, a block each.
+class Letters final : public RecordInput {
+ public:
+  explicit Letters(size_t splits) : splits_(splits) {}
+
+  size_t split_count() const override { return splits_; }
+  uint64_t stored_bytes(size_t /*split*/) const override { return 1; }
+  std::string locate(size_t split, uint64_t line) const override {
+    return std::to_string(split) + ":" + std::to_string(line + 1);
+  }
+  std::unique_ptr<RecordReader> open(size_t split, ReadPosition from) const override {
+    return std::make_unique<Reader>(split, from.line);
+  }
+
+ private:
+  struct Reader final : RecordReader {
+    Reader(size_t split, uint64_t line) : split(split), line(line) {}
+    bool read(RecordBlock& block) override {
+      if (line == kRecordsPerSplit) return false;
+      const auto text =
+          std::make_shared<std::string>(1 + (line * 7 + split) % 30, static_cast<char>('A' + line));
+      block = {text, {{*text, RawRecord::Kind::kText, line, {line + 1, line + 1}}}};
+      ++line;
+      return true;
+    }
+    size_t split;
+    uint64_t line;
+  };
+
+  size_t splits_;
+};
+
+class BytesAsIds final : public RecordEncoder {
+ public:
+  EncodedRecords encode(std::span<const RawRecord> records,
+                        std::span<const uint64_t> /*keys*/) const override {
+    EncodedRecords result;
+    result.outcomes.resize(records.size());
+    for (const RawRecord& record : records) {
+      for (const char byte : record.bytes) result.ids.values.push_back(static_cast<uint8_t>(byte));
+      result.ids.close_row();
+    }
+    return result;
+  }
+};
+
+LoaderOptions make_options(CausalOptions format) {
+  LoaderOptions options;
+  for (const size_t splits : {5, 1}) {
+    Source& source = options.sources.emplace_back();
+    source.key = splits;
+    source.bos = 1;
+    source.eos = 2;
+    source.input = std::make_shared<Letters>(splits);
+    source.encoder = std::make_shared<BytesAsIds>();
+  }
+  options.mix.window = {50, 1 << 20};
+  options.mix.epochs = 2;
+  format.seq_len = kSeqLen;
+  options.format = causal_rows(std::move(format));
+  options.threads = 3;
+  return options;
+}
+
+struct Trace {
+  std::vector<int64_t> values;
+  std::vector<std::pair<size_t, Position>> positions;  // Each after so many values, as a state holds it.
+};
+
+Trace run(const LoaderOptions& options, std::optional<Position> from = std::nullopt) {
+  Loader loader(options, std::move(from));
+  Trace trace;
+  for (Step step = loader.next(); step.kind != Step::Kind::kEnd; step = loader.next()) {
+    for (const BatchArray& array : step.batch.arrays) {
+      if (array.shape.size() != 2) continue;
+      const int64_t* first = step.batch[array.name];
+      trace.values.insert(trace.values.end(), first, first + array.shape[0] * array.shape[1]);
+    }
+    Position saved;
+    saved.row = step.position->row;
+    for (const LanePosition& lane : step.position->lanes) {
+      saved.lanes.push_back(LanePosition::from_json(lane.lane, Json::parse(lane.to_json().dump())));
+    }
+    trace.positions.emplace_back(trace.values.size(), std::move(saved));
+  }
+  return trace;
+}
+
+void expect_resumes(const LoaderOptions& options) {
+  const Trace whole = run(options);
+  ASSERT_GT(whole.positions.size(), 100);
+  for (size_t step = 0; step < whole.positions.size(); step += 97) {
+    const auto& [done, position] = whole.positions[step];
+    const std::vector<int64_t> rest(whole.values.begin() + static_cast<ptrdiff_t>(done), whole.values.end());
+    EXPECT_EQ(run(options, position).values, rest) << "after step " << step;
+  }
+}
+
+TEST(Loader, ResumesInEveryLayout) {
+  using Arrangement = CausalOptions::Arrangement;
+  for (const Arrangement arrangement : {Arrangement::kConcat, Arrangement::kSingle, Arrangement::kBestFit}) {
+    for (const bool shifted : {false, true}) {
+      CausalOptions format;
+      format.arrangement = arrangement;
+      format.next_token_targets = format.boundaries = shifted;
+      format.source_ids = {0, 1};
+      if (arrangement == Arrangement::kConcat) format.row_bos = 1;
+      if (arrangement == Arrangement::kSingle) format.overflow = Fit::Overflow::kCrop;
+      format.pad_left = arrangement == Arrangement::kSingle;
+      expect_resumes(make_options(format));
+    }
+  }
+}
+
+TEST(Loader, ResumesInLanes) {
+  LoaderOptions options = make_options({});
+  options.mix.lanes = 3;
+  options.mix.epochs.reset();
+  options.max_rows = 900;
+  expect_resumes(options);
+}
+
+TEST(Loader, StopsAtAnyMoment) {
+  LoaderOptions options = make_options({});
+  options.mix.epochs.reset();
+  for (int steps = 0; steps < 60; ++steps) {
+    Loader loader(options);
+    for (int i = 0; i < steps; ++i) loader.next();
+    loader.stop();
+    EXPECT_THROW(loader.next(), Cancelled);
+  }
+}
+
+TEST(Loader, RefusesOptionsThatCannotWork) {
+  LoaderOptions options = make_options({});
+  options.rank = 1;
+  EXPECT_THROW(Loader{options}, RecipeError);
+}
+
+}  // namespace
+}  // namespace tokenloom
