@@ -37,6 +37,8 @@ target_link_libraries(tokenloom PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
 if(TOKENLOOM_PYTHON)
   add_subdirectory(cpp/bindings)
+else()
+  include(cmake/install.cmake)
 endif()
 if(TOKENLOOM_TESTS)
   enable_testing()

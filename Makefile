@@ -1,0 +1,79 @@
+# Each target sets up what it needs, in .venv and build/.
+PYTHON ?= python3
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+WERROR ?= OFF
+
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+export CMAKE_GENERATOR := Ninja
+export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+PIP := .venv/bin/pip install --quiet
+CPP_FILES = $(shell find cpp tests/cpp fuzz examples -name '*.cpp' -o -name '*.hpp')
+
+.PHONY: demo test test-slow build lint format tidy sanitize benchmark check-install clean
+
+demo: build
+	.venv/bin/python examples/demo.py
+
+test: build .venv/dev-ready
+	.venv/bin/pytest -q -n $(JOBS) --dist loadfile
+
+test-slow: build .venv/dev-ready
+	.venv/bin/pytest -q -m slow --timeout 3600
+
+benchmark: build .venv/benchmark-ready
+	.venv/bin/python -m benchmarks $(TOPIC)
+
+build: .venv/ready
+	$(PIP) --no-build-isolation --editable . -Cbuild-dir=build/python \
+	  -Ccmake.define.TOKENLOOM_IN_PLACE=ON -Ccmake.define.TOKENLOOM_WERROR=$(WERROR)
+
+lint: build .venv/dev-ready
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+	@.venv/bin/clang-format --dry-run --Werror $(CPP_FILES)
+
+format: .venv/dev-ready
+	.venv/bin/ruff format
+	@.venv/bin/clang-format -i $(CPP_FILES)
+
+# This and `sanitize` need GoogleTest (libgtest-dev).
+tidy: .venv/dev-ready
+	.venv/bin/cmake -B build/tidy -DTOKENLOOM_PYTHON=ON -DTOKENLOOM_TESTS=ON -DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python >/dev/null
+	@printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -P $(JOBS) -n 4 .venv/bin/clang-tidy -p build/tidy --quiet
+
+sanitize: sanitize-address,undefined sanitize-thread
+
+sanitize-%: .venv/ready
+	.venv/bin/cmake -B 'build/$(subst $(comma),-,$*)' -DTOKENLOOM_TESTS=ON -DTOKENLOOM_SANITIZE=$* -DCMAKE_BUILD_TYPE=None \
+	  -DCMAKE_CXX_FLAGS='-O1 -g1 -D_GLIBCXX_ASSERTIONS' >/dev/null
+	.venv/bin/cmake --build 'build/$(subst $(comma),-,$*)' -- --quiet
+	.venv/bin/ctest --test-dir 'build/$(subst $(comma),-,$*)' --output-on-failure
+
+check-install: .venv/ready
+	tools/check-install.sh
+
+clean:
+	rm -rf build demo-output src/tokenloom/_core.*
+
+comma := ,
+
+.venv/ready:
+	command -v $(CXX) >/dev/null || tools/system-packages.sh g++
+	$(PYTHON) -c 'import ensurepip, os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null \
+	  || tools/system-packages.sh python3-venv python3-dev
+	$(PYTHON) -m venv .venv
+	$(PIP) 'pip>=23.1' scikit-build-core nanobind cmake ninja
+	touch $@
+
+.venv/dev-ready: .venv/ready requirements-dev.txt
+	$(PIP) -r requirements-dev.txt
+	@# Only its reader of .bin and .idx files is used, which needs none of its GPU dependencies.
+	$(PIP) --no-deps megatron-core==0.16.1
+	touch $@
+
+.venv/benchmark-ready: .venv/dev-ready benchmarks/requirements.txt
+	$(PIP) -r benchmarks/requirements.txt
+	@# Its torchvision would replace the pinned torch; benchmarks/requirements.txt has what it needs here.
+	$(PIP) --no-deps litdata
+	touch $@
