@@ -70,7 +70,7 @@ def test_a_store_of_version_1_opens_whole():
     assert (len(store), store.num_tokens) == (5, sum(len(text.encode()) for text in texts))
     documents = StoreDocuments(str(VERSION_1 / "store"))
     assert [documents.core.text_bytes(i) for i in range(5)] == [len(text.encode()) for text in texts]
-    assert documents.core.text_hash(0) == HASH0
+    assert documents.core.text_hash(0) == 0xC5985A2B47E4B5FD
     assert documents.core.locate(4).startswith("b.jsonl:3 ")
     assert store.tokenizer.eos_id == documents.eos_id == 256
     assert store.tokenizer._fingerprint == documents.tokenizer_fingerprint

@@ -84,7 +84,7 @@ class OutputFolder:
             os.close(descriptor)
 
     def _holds_progress(self) -> bool:
-        return os.path.exists(self._plan) or any(map(_has_receipt, self._work_folders()))
+        return os.path.exists(self._plan) or any(map(_has_finished_file, self._work_folders()))
 
     def _work_folders(self) -> list[str]:
         if not os.path.isdir(self.work):
@@ -125,7 +125,7 @@ class OutputFolder:
                 for leftover in fnmatch.filter(os.listdir(folder), "*.tmp"):
                     remove(os.path.join(folder, leftover))
             elif name.startswith(kind):
-                stale += _has_receipt(folder)
+                stale += _has_finished_file(folder)
                 shutil.rmtree(folder)
         if stale:
             logger.info("Inputs or settings changed, so %d parts of the unfinished job are done again", stale)
@@ -182,5 +182,6 @@ class OutputFolder:
         remove(self._plan)
 
 
-def _has_receipt(folder: str) -> bool:
-    return any(name.endswith(".receipt") for name in os.listdir(folder))
+def _has_finished_file(folder: str) -> bool:
+    suffixes = {os.path.splitext(name)[1] for name in os.listdir(folder)}
+    return ".receipt" in suffixes and bool(suffixes - {".receipt", ".tmp"})
