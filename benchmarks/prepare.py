@@ -73,7 +73,9 @@ def check_rows(job: str, ours: Path, theirs: Path) -> None:
         same = found == [row["input_ids"].tolist() for row in expected]
     else:
         rows = (datasets.load_from_disk(ours).with_format("numpy"), expected)
-        first, second = (sorted((r["input_ids"].tobytes(), r["bits_per_token"]) for r in data) for data in rows)
+        first, second = (
+            sorted((r["input_ids"].tobytes(), r["bits_per_token"]) for r in data) for data in rows
+        )
         same = first == second
     if not same:
         raise SystemExit(f"{job}: the rows differ from those of datasets")
@@ -98,9 +100,14 @@ def scale(scratch: Path, runs: int) -> Iterator[list[str]]:
             (tenfold / f"{copy}-{file.name}").symlink_to(file)
     out = scratch / "ours"
     for job in ("tokenize", "tokenize --shuffle", "tokenize --format megatron", "preprocess"):
-        small, large = (median_run(our_command(job, corpus, out), out, runs) for corpus in (CORPUS / "en", tenfold))
+        small, large = (
+            median_run(our_command(job, corpus, out), out, runs) for corpus in (CORPUS / "en", tenfold)
+        )
         assert json.loads(large.stdout)["tokens"] == 10 * json.loads(small.stdout)["tokens"]
-        yield [f"`{job}`", *(text for run in (small, large) for text in (f"{run.seconds:.2f}", f"{run.peak_mb:.0f}"))]
+        yield [
+            f"`{job}`",
+            *(text for run in (small, large) for text in (f"{run.seconds:.2f}", f"{run.peak_mb:.0f}")),
+        ]
 
 
 def first_batch(scratch: Path, runs: int) -> Iterator[list[str]]:
@@ -125,4 +132,6 @@ def main(argv: list[str]) -> None:
         if "scale" in args.only:
             print_table(["Job", "Once: s", "MB", "Tenfold: s", "MB"], scale(scratch, args.runs))
         if "sparse" in args.only:
-            print_table(["Shards of 10^10 tokens", "First shuffled batch, s", "MB"], first_batch(scratch, args.runs))
+            print_table(
+                ["Shards of 10^10 tokens", "First shuffled batch, s", "MB"], first_batch(scratch, args.runs)
+            )

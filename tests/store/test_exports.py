@@ -86,6 +86,7 @@ def test_hf_rows_equal_datasets_map_on_real_text(data, tmp_path, name, step):
     )
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize(("last", "dtype"), [(65_498, np.uint16), (65_499, np.int32)])
 def test_megatron_reads_the_export_and_would_write_the_same(corpus, ids, megatron, tmp_path, last, dtype):
     import torch

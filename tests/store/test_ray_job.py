@@ -19,7 +19,7 @@ CLUSTER = """
 import sys
 from ray.cluster_utils import Cluster
 node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 80 << 20, "include_dashboard": False}
-cluster = Cluster(initialize_head=True, head_node_args={**node, "temp_dir": sys.argv[1]})
+cluster = Cluster(initialize_head=True, head_node_args=node)
 second = cluster.add_node(**node)
 print(cluster.address, flush=True)
 for _ in sys.stdin:
@@ -85,12 +85,13 @@ import pausing
 from tokenloom.prepare import inputs, tokenizing
 tokenizing.SHARD_BYTES, inputs.MIN_GROUP_BYTES, tokenizing.Tokenizing = 60_000, 1, pausing.Pausing
 """
-    with started([sys.executable, "-c", CLUSTER, ray_environment["RAY_TMPDIR"]], ray_environment) as cluster:
+    with started([sys.executable, "-c", CLUSTER], ray_environment) as cluster:
         ray = ["--ray", cluster.stdout.readline().strip()]
         args = tokenize_args(tmp_path / "in", *ray, out=tmp_path / "ray")
         with started(command(args, setup), ray_environment) as job:
+            deadline = time.monotonic() + 90
             while len(list(tmp_path.glob("node-*"))) < 2:
-                assert job.poll() is None
+                assert job.poll() is None and time.monotonic() < deadline
                 time.sleep(0.05)
             finished = shard_stamps(tmp_path / "ray")
             print(file=cluster.stdin, flush=True)

@@ -238,6 +238,7 @@ def test_stores_of_another_tokenizer_are_refused(tmp_path):
         (["--max-record-bytes", "big"], "not a size"),
         (["--eos", "<absent>"], "<absent>"),
         (["--field", ""], "--field"),
+        (["--ray", ""], "empty"),
         (["--shuf"], "unrecognized"),
     ],
 )

@@ -7,6 +7,7 @@ import time
 from typing import TYPE_CHECKING
 
 from .._log import printable
+from . import values
 from .console import Console
 
 if TYPE_CHECKING:
@@ -38,7 +39,8 @@ def add_job_flags(group: argparse._ArgumentGroup) -> None:
     group.add_argument(
         "--ray",
         nargs="?",
-        const="",
+        const="local",
+        type=values.not_empty,
         metavar="ADDRESS",
         help="run on this Ray cluster; with no address, start a local one",
     )

@@ -43,7 +43,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("job")
     add = group.add_argument
     add("--tokenizer", required=True, metavar="T", help="a Hub name, folder or file")
-    add("--path", default="data", metavar="DIR", help="a new or empty folder for the output (default: data)")
+    add(
+        "--path",
+        type=values.not_empty,
+        default="data",
+        metavar="DIR",
+        help="a new or empty folder for the output (default: data)",
+    )
     add("--seed", type=values.whole_number(0), default=42, metavar="N", help="default: 42")
     add(
         "--num_workers",

@@ -18,6 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("input").add_argument
     add(
         "--field",
+        type=values.not_empty,
         metavar="NAME",
         help="the text's field; dots reach nested fields (default: text, else content)",
     )
@@ -55,7 +56,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
     add = parser.add_argument_group("output").add_argument
-    add("--out", required=True, metavar="DIR", help="a new or empty folder")
+    add("--out", type=values.not_empty, required=True, metavar="DIR", help="a new or empty folder")
     add(
         "--format", choices=("store", "hf", "megatron", "bin", "llmc"), default="store", help="default: store"
     )

@@ -36,5 +36,12 @@ def weights(text: str) -> list[float]:
     return values
 
 
+def not_empty(text: str) -> str:
+    """An unset shell variable gives an empty value, which must not pass for a choice."""
+    if not text:
+        raise ArgumentTypeError("the value is empty")
+    return text
+
+
 def token(text: str) -> str | int:
     return int(text) if re.fullmatch(r"[0-9]+", text) else text

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import functools
 import logging
 import os
 import pickle
 import site
+import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -28,7 +31,9 @@ def _unpickle(pickled_step: bytes) -> Step[Any]:
     return step
 
 
-def _run_task(pickled_step: bytes, task: Any, threads: int, folder: str, environment: dict[str, str]) -> Done | Exception:
+def _run_task(
+    pickled_step: bytes, task: Any, threads: int, folder: str, environment: dict[str, str]
+) -> Done | Exception:
     # Errors are returned, so that they reach the user as they are and Ray retries only lost workers.
     try:
         if not os.path.isdir(folder):
@@ -55,7 +60,8 @@ def write_quiet_home(folder: str) -> dict[str, str]:
 class RayRunner:
     def __init__(self, address: str, threads: int | None, folder: str) -> None:
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-        if not address:
+        is_own = address == "local"
+        if is_own:
             # Keeps a cluster of our own on loopback. Ray reads it on import.
             os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
         try:
@@ -64,16 +70,21 @@ class RayRunner:
             raise RecipeError("--ray needs Ray. Install it with: pip install 'tokenloom[ray]'") from None
         self._ray, self._threads, self._folder = ray, threads, folder
         # Our own workers start with another home, but need the user's for credentials.
-        self._environment = {} if address else {"HOME": os.path.expanduser("~")}
+        self._environment = {"HOME": os.path.expanduser("~")} if is_own else {}
+        self._undo = contextlib.ExitStack()
+        # Ray prints news of the cluster, and standard output is for the result alone.
+        self._undo.enter_context(contextlib.redirect_stdout(sys.stderr))
         init = functools.partial(ray.init, logging_level=logging.ERROR, log_to_driver=False)
         try:
-            if address:
-                init(address=address)
-            else:
-                os.environ.update(write_quiet_home(folder))
+            if is_own:
+                home = self._undo.enter_context(tempfile.TemporaryDirectory(prefix="tokenloom-"))
+                os.environ.update(write_quiet_home(home))
                 init(address="local", include_dashboard=False, object_store_memory=_OBJECT_STORE_BYTES)
+            else:
+                init(address=address)
         except (ConnectionError, ValueError, RuntimeError) as error:
-            raise RecipeError(f"cannot reach a Ray cluster at {address or 'this machine'}: {error}") from None
+            self._undo.close()
+            raise RecipeError(f"--ray {address}: cannot reach the cluster: {error}") from None
         finally:
             os.environ.update(self._environment)
 
@@ -118,3 +129,4 @@ class RayRunner:
     def close(self) -> None:
         """Ends this job's tasks, and the cluster if it is our own."""
         self._ray.shutdown()
+        self._undo.close()

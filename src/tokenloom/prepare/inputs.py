@@ -37,8 +37,6 @@ class Inputs:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings = _without_unweighted(settings)
-        if settings.field == "" or settings.out == "":
-            raise RecipeError("neither --field nor the output folder can be empty")
         self.labels: list[str] = []
         self.listings: dict[int, Listing] = {}
         self.stores: dict[int, StoreDocuments] = {}

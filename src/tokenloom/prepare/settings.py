@@ -31,7 +31,7 @@ class Settings(NamedTuple):
     stop: str = "all_exhausted"
     overwrite: bool = False
     threads: int | None = None
-    ray: str | None = None  # An address, or "" for a cluster of our own.
+    ray: str | None = None  # An address, or "local" for a cluster of our own.
 
 
 class Done(NamedTuple):
