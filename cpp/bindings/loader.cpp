@@ -58,6 +58,7 @@ void bind_options(nb::module_& module) {
       .def_rw("key", &Source::key)
       .def_rw("bos", &Source::bos)
       .def_rw("eos", &Source::eos)
+      .def_rw("held_eos", &Source::held_eos)
       .def_rw("keep_records", &Source::keep_records)
       .def("read_records",
            [](Source& self, const Handle<RecordInput>& input, const Handle<RecordEncoder>& encoder) {

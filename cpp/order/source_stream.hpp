@@ -29,7 +29,8 @@ struct Source {
   bool keep_records = false;
 
   std::shared_ptr<const TokenDocuments> documents;
-  Holdout holdout;  // For `documents`; an encoder applies its own.
+  std::optional<TokenId> held_eos;  // What `documents` end in already. One that is nothing else is empty.
+  Holdout holdout;                  // For `documents`; an encoder applies its own.
 
   std::string locate(const Origin& origin) const {
     return documents ? documents->locate(origin.line) : input->locate(origin.split, origin.line);

@@ -41,7 +41,7 @@ class StoreStream final : public SourceStream {
       return;
     }
     const StoredDocument stored = documents.document(index);
-    if (stored.length == 0) item.outcome.status = RecordOutcome::Status::kEmpty;
+    if (stored.length == 0 || is_lone_eos(stored)) item.outcome.status = RecordOutcome::Status::kEmpty;
     Document& document = item.document;
     document.ids = stored.ids;
     document.id_count = stored.length;
@@ -50,6 +50,13 @@ class StoreStream final : public SourceStream {
     document.eos = source_.eos;
     document.text_bytes = stored.text_bytes;
     document.origin = {0, index, cursor_.pass};
+  }
+
+  bool is_lone_eos(const StoredDocument& stored) const {
+    if (stored.length != 1 || !source_.held_eos) return false;
+    return *source_.held_eos == (source_.documents->id_bytes() == 2
+                                     ? *static_cast<const uint16_t*>(stored.ids)
+                                     : *static_cast<const TokenId*>(stored.ids));
   }
 
   const Source& source_;

@@ -126,7 +126,9 @@ def _open_source(
     )
     if planned.documents:
         source.read_documents(planned.documents.core, holdout)
-        if not planned.documents.holds_eos:
+        if planned.documents.holds_eos:
+            source.held_eos = plan.vocabulary.eos
+        else:
             source.bos, source.eos = plan.vocabulary.bos, plan.vocabulary.eos
         return source
 
