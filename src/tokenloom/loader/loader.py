@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -11,6 +12,7 @@ from ..recipe.layouts import Layout
 from ..recipe.objectives import Objective
 from ..recipe.recipe import Recipe, Shuffle
 from .stepper import Stepper
+from .wrappers import check_wrappers, declare_iterable
 
 if TYPE_CHECKING:
     from ..tokenizer import Tokenizer
@@ -93,6 +95,8 @@ class Loader(Resumable):
         missing = [key for key in ("sources", "seq_len") if keys[key] is None]
         keys = {key: value for key, value in keys.items() if key not in missing}
         self._stepper = Stepper.for_this_rank(parse_settings({**keys, **unknown}, Recipe, "the recipe"))
+        self._home_pid = os.getpid()
+        declare_iterable(Loader)
 
     @classmethod
     def from_recipe(cls: type[LoaderType], recipe: RecipeLike, /, **overrides: Any) -> LoaderType:
@@ -101,10 +105,12 @@ class Loader(Resumable):
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """Continues from the current position, or starts again if the last iteration ran out."""
+        check_wrappers(self, self.dp_size, self._home_pid)
         self._stepper.begin()
         return self._batches()
 
     def _batches(self) -> Iterator[dict[str, Any]]:
+        check_wrappers(self, self.dp_size, self._home_pid)  # The iterator may have changed hands.
         while (step := self._stepper.step()) is not None:
             yield step.batch()
 

@@ -1,0 +1,79 @@
+"""One pass of the Trainer's evaluation loop over a loader."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from ..errors import RecipeError
+from ..loader.loader import Loader
+from ..loader.stepper import Stepper
+from .loader import Batch, as_tensors
+
+
+class Evaluation:
+    """Runs a copy of the loader from row 0, so each evaluation has the same rows and the loader stays."""
+
+    # What accelerate asks of the data loader that is in use.
+    end_of_dataloader = False
+    remainder = -1
+
+    def __init__(self, loader: Loader, accelerator: Any) -> None:
+        plan = loader._stepper.plan
+        if plan.recipe.epochs is None and plan.recipe.max_rows is None:
+            raise RecipeError("an evaluation loader must end: set its epochs or max_rows")
+        self._loader = copy.copy(loader)
+        self._loader._stepper = Stepper(plan, loader._stepper.share)
+        self._accelerator = accelerator
+        self.batch_size = loader.batch_size
+        self.rows = 0  # On all ranks, through the current step.
+        self._rows_in_step = 0
+        self.weight: Any = None  # How many labels the current step's loss is a mean of.
+        self._sums: torch.Tensor | None = None
+
+    def __iter__(self) -> Iterator[Batch]:
+        self.rows, self.end_of_dataloader = 0, False
+        self._loader.reset()
+        self._accelerator.gradient_state._add_dataloader(self)
+        try:
+            batches = iter(self._loader)
+            coming = next(batches, None)
+            while (batch := coming) is not None:
+                reached = self._loader._stepper.progress.position.row
+                self._rows_in_step, self.rows = reached - self.rows, reached
+                coming = next(batches, None)
+                self.end_of_dataloader = coming is None
+                yield as_tensors(batch)
+        finally:
+            self._accelerator.gradient_state._remove_dataloader(self)
+            self._loader.close()
+
+    def gather(self, values: Any) -> Any:
+        """All ranks' values for this step, in the order of the rows and without the filler."""
+        from accelerate.utils import recursively_apply
+
+        return recursively_apply(self._in_row_order, self._accelerator.gather(values))
+
+    def _in_row_order(self, gathered: torch.Tensor) -> torch.Tensor:
+        ranks = self._loader.dp_size
+        if gathered.shape[:1] != (ranks * self.batch_size,):
+            return gathered
+        by_rank = gathered.reshape(ranks, self.batch_size, *gathered.shape[1:])
+        return by_rank.transpose(0, 1).flatten(0, 1)[: self._rows_in_step]
+
+    def add_loss(self, loss: torch.Tensor) -> None:
+        if self.weight is None:
+            return
+        weight = torch.as_tensor(self.weight, device=loss.device).float().mean()
+        sums = torch.stack([loss.float() * weight, weight])
+        self._sums = sums if self._sums is None else self._sums + sums
+
+    def mean_loss(self) -> float | None:
+        """Per label, whatever the batch size and ranks. The Trainer's own mean is per batch."""
+        if self._sums is None:
+            return None
+        total, weight = self._accelerator.gather(self._sums[None]).sum(0)
+        return float(total / weight)

@@ -1,0 +1,144 @@
+"""One call of the Trainer's `train` over a loader: its length, its epochs and its checkpoints."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import math
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from accelerate.utils import gather_object
+from transformers import TrainerCallback, TrainerState
+from transformers.trainer_utils import get_last_checkpoint
+
+from .._log import warn
+from ..errors import RecipeError, StateError
+from ..loader.engine import Share
+from ..loader.loader import Loader
+from ..loader.state_file import TRAINER_FILE, StateFile, read_state_file
+from ..loader.stepper import Stepper
+from .loader import Batch, as_tensors
+
+_ROWS_PER_COUNTING_STEP = 64
+
+
+def find_checkpoint(wanted: Any, output_dir: str) -> str | None:
+    if wanted is not True:
+        return os.fspath(wanted) if wanted else None
+    if found := os.path.isdir(output_dir) and get_last_checkpoint(output_dir):
+        return str(found)
+    raise StateError(f"{output_dir}: there is no checkpoint to resume from")
+
+
+class Training(TrainerCallback):  # type: ignore[misc]
+    """Stands in for the Trainer's data loader, and has no len.
+
+    The Trainer works its place out from the step count, which is wrong once the number of processes or an
+    epoch's length changes. Here the loader's position decides. Nothing is read ahead, and the Trainer saves
+    only when it has trained on all the batches that it drew, so the loader's state is the model's.
+    """
+
+    def __init__(self, loader: Loader, args: Any, checkpoint: str | None, allow_changes: bool) -> None:
+        self._loader = loader
+        self._accumulation: int = args.gradient_accumulation_steps
+        self._first_state = self._last_state = loader.state_dict()
+        self._epoch = self._step = 0
+        if checkpoint:
+            self._step = TrainerState.load_from_json(
+                os.path.join(checkpoint, "trainer_state.json")
+            ).global_step
+            if not args.ignore_data_skip:
+                self._restore(checkpoint, allow_changes)
+        loader._stepper.begin()
+        self._epoch_rows: dict[int, int] = {}
+        self.max_steps: int = args.max_steps
+        if self.max_steps <= 0:
+            self.max_steps = self._step + self._count_updates(args.num_train_epochs)
+        if self.max_steps == 0:
+            raise RecipeError("there is no step to train: check num_train_epochs, max_rows and drop_last")
+
+    def _restore(self, checkpoint: str, allow_changes: bool) -> None:
+        if not os.path.exists(os.path.join(checkpoint, TRAINER_FILE)):
+            raise StateError(
+                f"{checkpoint}: there is no {TRAINER_FILE}, so the loader's position is unknown. To go on "
+                "from where the loader stands now, set ignore_data_skip=True"
+            )
+        states, _, self._epoch = read_state_file(checkpoint)
+        self._loader.load_state_dict(states, allow_changes)
+
+    def save(self, folder: str, writes: bool) -> None:
+        """Every process must call it."""
+        states = [self._loader.state_dict()]
+        if self._loader._stepper.plan.recipe.lanes > 1:
+            states = gather_object(states)
+        if writes:
+            os.makedirs(folder, exist_ok=True)
+            with open(os.path.join(folder, TRAINER_FILE), "w") as file:
+                json.dump(StateFile(states, self._step, self._epoch)._asdict(), file)
+
+    def _count_updates(self, epochs: float) -> int:
+        """The optimizer steps from here to the end of `epochs`."""
+        stepper = self._loader._stepper
+        recipe = stepper.plan.recipe
+        if recipe.epochs is None and recipe.max_rows is None:
+            raise RecipeError("the loader is endless, so the Trainer needs max_steps")
+        if (recipe.epochs or 1) > 1 and epochs > 1:
+            warn(f"each of the Trainer's {epochs:g} epochs is the loader's {recipe.epochs}: set one to 1")
+        updates, row = 0, stepper.progress.position.row
+        for epoch, rows in zip(range(self._epoch, math.ceil(epochs)), _rows_of_rounds(stepper), strict=False):
+            usable = rows - (rows - row) % self._rows_per_batch if recipe.drop_last else rows
+            self._epoch_rows[epoch] = usable
+            left = max(0, math.ceil(usable * min(1, epochs - epoch)) - row)
+            updates += -(-left // (self._rows_per_batch * self._accumulation))
+            row = 0
+        return updates
+
+    @property
+    def _rows_per_batch(self) -> int:
+        return self._loader.batch_size * self._loader.dp_size
+
+    def __iter__(self) -> Iterator[Batch]:
+        # The Trainer stops at an epoch with no batch, and a resumed epoch may have had its last.
+        while self._step < self.max_steps:
+            batches = iter(self._loader)
+            start = self._row
+            yield from map(as_tensors, batches)
+            self._epoch += 1
+            if start == 0 or self._row > start:
+                return
+
+    @property
+    def _row(self) -> int:
+        return self._loader._stepper.progress.position.row
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._step = state.global_step
+        # Where epochs were not counted, the Trainer's custom is to call max_steps one epoch.
+        whole = (
+            self._epoch_rows.get(self._epoch) or self.max_steps * self._accumulation * self._rows_per_batch
+        )
+        state.epoch = self._epoch + (0.0 if self._loader._stepper.progress.ended else self._row / whole)
+
+    def close(self) -> None:
+        self._last_state = self._loader.state_dict()
+        self._loader.close()
+
+    def rewind(self, loader: Loader) -> None:
+        """Another `train`, as in a hyperparameter search, gets the same rows unless the loader was moved."""
+        if loader is self._loader and loader.state_dict() == self._last_state:
+            loader.load_state_dict(self._first_state)
+
+
+def _rows_of_rounds(stepper: Stepper) -> Iterator[int]:
+    """The row at which the current run ends, then each later one's. Packing and stopping make them differ."""
+    recipe = stepper.plan.recipe
+    while recipe.epochs is None:
+        yield recipe.max_rows or 0
+    counter = Stepper(stepper.plan, Share(0, 1, _ROWS_PER_COUNTING_STEP, False))
+    counter.progress = dataclasses.replace(stepper.progress)
+    while True:
+        counter.skip(2**62)
+        yield counter.progress.position.row
+        counter.begin()
