@@ -47,5 +47,6 @@ void bind_store(nb::module_& module);
 void bind_rows(nb::module_& module);
 void bind_objectives(nb::module_& module);
 void bind_loader(nb::module_& module);
+void bind_inspection(nb::module_& module);
 
 }  // namespace tokenloom::bindings

@@ -14,4 +14,5 @@ NB_MODULE(_core, module) {
   bind_rows(module);
   bind_objectives(module);
   bind_loader(module);
+  bind_inspection(module);
 }

@@ -19,6 +19,8 @@ from .console import Console
 _COMMANDS = {
     "tokenize": "tokenize text once, into a token store or a trainer's format",
     "preprocess": "tokenize and save a dataset, with the flags of flame's preprocessing script",
+    "peek": "show decoded rows, with their loss, boundaries and origin",
+    "stats": "measure the mix, lengths and padding of a recipe or a store",
     "verify": "check every checksum of a token store",
 }
 

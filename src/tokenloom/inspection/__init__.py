@@ -1,0 +1,1 @@
+"""What `tokenloom peek` and `tokenloom stats` find out, and how they show it."""

@@ -1,0 +1,114 @@
+"""Describes rows: their text, loss, boundaries and origin."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from ..loader.engine import Share
+from ..loader.stepper import Stepper
+from ..recipe.layouts import Concat
+from .sequences import Sequence, keeps_documents, read_sequences
+from .spans import SpanDecoder
+
+Row = dict[str, Any]
+
+# A stretch of a sequence: where it starts and ends, and which of the row's pieces it is.
+_Part = tuple[int, int, int | None]
+
+
+def fork(stepper: Stepper, batch_size: int, keep_rows: bool = False) -> Stepper:
+    """Takes over from `stepper`, with another batch size."""
+    stepper.close()
+    successor = Stepper(stepper.plan, Share(0, 1, batch_size, False, keep_rows))
+    successor.progress = stepper.progress
+    return successor
+
+
+def decoder_of(stepper: Stepper) -> SpanDecoder:
+    vocabulary = stepper.plan.vocabulary
+    return SpanDecoder(vocabulary.tokenizer if vocabulary.has_tokenizer else None)
+
+
+def describe_rows(start: Stepper, count: int) -> list[Row]:
+    """The next `count` rows, or as many as are left."""
+    stepper = fork(start, 1, keep_rows=True)
+    decoder = decoder_of(stepper)
+    try:
+        return [
+            describe_row(stepper, step, decoder) for step in itertools.islice(iter(stepper.step, None), count)
+        ]
+    finally:
+        stepper.close()
+
+
+def describe_row(stepper: Stepper, step: _core.Step, decoder: SpanDecoder) -> Row:
+    """`step` is the stepper's last, and has one row."""
+    plan, batch, [pieces] = stepper.plan, step.batch(), step.rows()
+    row_bos = isinstance(plan.layout, Concat) and plan.layout.row_bos
+    sequences = []
+    for sequence in read_sequences(batch, plan.recipe):
+        aligned = keeps_documents(plan.recipe)
+        parts = _piece_parts(sequence, pieces, row_bos) if aligned else _segment_parts(sequence)
+        sequences.append(_describe_sequence(sequence, parts, decoder))
+    return {
+        "row": step.position.row - 1,
+        "pieces": [
+            {
+                "source": plan.sources[piece.source].name,
+                "origin": stepper.engine.core.locate(piece),
+                "epoch": piece.epoch,
+                "start": piece.start,
+                "length": piece.length,
+                "document_length": piece.document_length,
+                "overlap": piece.overlap,
+            }
+            for piece in pieces
+        ],
+        "sequences": sequences,
+        "arrays": {name: value[0].tolist() for name, value in batch.items() if np.ndim(value) == 2},
+    }
+
+
+def _piece_parts(sequence: Sequence, pieces: list[_core.Piece], row_bos: bool) -> Iterator[_Part]:
+    real = np.flatnonzero(sequence.segments[0])
+    if not real.size:
+        return
+    at, end = int(real[0]), int(real[-1]) + 1
+    if row_bos:
+        yield at, at + 1, None
+        at += 1
+    for number, piece in enumerate(pieces):
+        if at < end:
+            yield at, min(at + piece.length, end), number
+        at += piece.length
+
+
+def _segment_parts(sequence: Sequence) -> Iterator[_Part]:
+    segments = sequence.segments[0]
+    edges = [0, *(np.flatnonzero(segments[1:] != segments[:-1]) + 1).tolist(), len(segments)]
+    return ((begin, end, None) for begin, end in itertools.pairwise(edges) if segments[begin])
+
+
+def _describe_sequence(sequence: Sequence, parts: Iterator[_Part], decoder: SpanDecoder) -> dict[str, Any]:
+    ids, loss = sequence.ids[0].tolist(), sequence.loss[0].tolist()
+    described = [
+        {
+            "position": begin,
+            "length": end - begin,
+            "piece": piece,
+            "spans": decoder.decode(ids[begin:end], loss[begin:end]),
+        }
+        for begin, end, piece in parts
+    ]
+    return {
+        "name": sequence.name,
+        "width": sequence.width,
+        "padding": int(sequence.padding[0]),
+        "loss": sum(loss),
+        "parts": described,
+    }

@@ -1,0 +1,178 @@
+"""Runs a recipe and measures what it gives."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from ..errors import DataError
+from ..loader.engine import Share
+from ..loader.plan import Plan, PlannedSource
+from ..loader.stats import report as count_sources
+from ..loader.stepper import Stepper
+from ..recipe.checks import plain
+from ..recipe.recipe import Recipe
+from .lengths import Lengths
+from .rows import Row, decoder_of, describe_row, fork
+from .seeking import Report, rows_at_once
+from .sequences import read_sequences
+
+_DEFAULT_TOKENS = 1 << 27
+_MOST_DEFAULT_ROWS = 100_000
+_MOST_TIMELINE_POINTS = 64
+# A larger source is not read through just to learn its size.
+_MOST_BYTES_COUNTED = 256 << 20
+
+
+def default_rows(seq_len: int) -> int:
+    return max(1, min(_MOST_DEFAULT_ROWS, _DEFAULT_TOKENS // seq_len))
+
+
+def bits_per_token(text_bytes: int, tokens: int) -> float | None:
+    return 8 * text_bytes / tokens if text_bytes and tokens else None
+
+
+def measure_run(
+    recipe: Recipe, most_rows: int, samples: int, report: Report
+) -> tuple[dict[str, Any], list[Row]]:
+    """The figures, and the first `samples` rows."""
+    limit = most_rows if recipe.max_rows is None else min(most_rows, recipe.max_rows)
+    plan = Plan(replace(recipe, max_rows=limit))
+    stepper = Stepper(plan, Share(0, 1, 1, False, keep_rows=True))
+    tally = _Tally(plan)
+    first_rows = []
+    try:
+        # Steps start small and grow, so that a short run has a timeline too.
+        for batch_size, steps in _strides(rows_at_once(recipe.seq_len)):
+            stepper = fork(stepper, batch_size, keep_rows=True)
+            for step in itertools.islice(iter(stepper.step, None), steps):
+                tally.add(step)
+                if step.position.row <= samples:
+                    first_rows.append(describe_row(stepper, step, decoder_of(stepper)))
+                report(step.position.row / limit)
+            if stepper.progress.ended:
+                break
+    finally:
+        stepper.close()
+
+    stats = stepper.stats()
+    del stats["rows_filled"], stats["rows_dropped"]  # They depend on the job's batch size and ranks.
+    for planned, lengths in zip(plan.sources, tally.lengths, strict=True):
+        own = stats["sources"][planned.name]
+        own["epochs"] = _epochs(planned, own, recipe)
+        own["bits_per_token"] = bits_per_token(own["bytes_read"], own["tokens_read"])
+        own["lengths"] = lengths.summary(recipe.seq_len)
+    with_text = [own for own in stats["sources"].values() if own["bytes_read"]]
+    return {
+        "kind": "recipe",
+        "complete": stats["rows"] < limit or limit == recipe.max_rows or _ends_here(recipe, stepper),
+        "endless": recipe.epochs is None and recipe.max_rows is None,
+        "seq_len": recipe.seq_len,
+        "layout": plain(plan.layout),
+        "objective": plain(recipe.objective),
+        "mix_by": recipe.mix_by,
+        "weighted": recipe.weighted,
+        "bits_per_token": bits_per_token(stats["bytes_read"], sum(own["tokens_read"] for own in with_text)),
+        "positions": tally.positions,
+        "lengths": tally.all_lengths.summary(recipe.seq_len),
+        "timeline": tally.timeline(),
+        **stats,
+    }, first_rows
+
+
+def _strides(most: int) -> list[tuple[int, int | None]]:
+    return [(1, _MOST_TIMELINE_POINTS), (min(most, 16), _MOST_TIMELINE_POINTS), (most, None)]
+
+
+class _Tally:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._rows = 0
+        self._points: list[_core.Position] = []
+        self._rows_per_point = 1
+        self.lengths = [Lengths() for _ in plan.sources]
+        self.all_lengths = Lengths()
+        self.positions: dict[str, dict[str, int]] = {}
+
+    def add(self, step: _core.Step) -> None:
+        rows, self._rows = step.position.row - self._rows, step.position.row
+        for sequence in read_sequences(step.batch(), self._plan.recipe):
+            counts = self.positions.setdefault(sequence.name, {"all": 0, "loss": 0, "padding": 0})
+            counts["all"] += rows * sequence.width
+            counts["loss"] += int(np.count_nonzero(sequence.loss[:rows]))
+            counts["padding"] += int(sequence.padding[:rows].sum())
+        sources, lengths = _core.new_documents(step).reshape(-1, 2).T
+        self.all_lengths.add(lengths)
+        for source in np.unique(sources):
+            self.lengths[source].add(lengths[sources == source])
+        self._mark(step.position)
+
+    def _mark(self, position: _core.Position) -> None:
+        """Keeps evenly spaced positions, and halves them whenever there are too many."""
+        self._points.append(position)
+        if len(self._points) > _MOST_TIMELINE_POINTS:
+            self._rows_per_point *= 2
+        latest = {(point.row - 1) // self._rows_per_point: point for point in self._points}
+        self._points = list(latest.values())
+
+    def timeline(self) -> list[dict[str, Any]]:
+        """Each source's tokens or documents, as the recipe mixes, up to each of some rows."""
+        unit = self._plan.recipe.mix_by
+        reports = (count_sources(self._plan, position) for position in self._points)
+        return [
+            {"rows": one["rows"], unit: [own[unit] for own in one["sources"].values()]} for one in reports
+        ]
+
+
+def _ends_here(recipe: Recipe, stepper: Stepper) -> bool:
+    """Whether the run would have ended where the limit stopped it."""
+    if recipe.epochs is None:
+        return False
+    plan = copy.copy(stepper.plan)
+    plan.recipe = recipe
+    scout = Stepper(plan, Share(0, 1, 1, False))
+    scout.progress = replace(stepper.progress)
+    try:
+        return scout.step() is None
+    except DataError:
+        return False  # There is more, and it lies beyond what was asked for.
+    finally:
+        scout.close()
+
+
+def _epochs(source: PlannedSource, counts: dict[str, int], recipe: Recipe) -> float | None:
+    """How many times the source was read. None is less than once, of a source whose size is unknown."""
+    left_out = sum(counts[key] for key in ("empty", "skipped", "held_out", "documents_dropped"))
+    taken = counts["records_read"] - left_out
+    if source.documents:
+        return counts["records_read"] / max(1, len(source.documents.core))
+    if recipe.lanes == 1 and counts["passes"] and not counts["documents_repeated"]:
+        return 1.0
+    small = not source.listing.is_remote and source.stored_bytes <= _MOST_BYTES_COUNTED
+    if small and (records := _count_records(source, recipe)):
+        return counts["records_read"] / records
+    return taken / max(1, taken - counts["documents_repeated"]) if counts["documents_repeated"] else None
+
+
+def _count_records(source: PlannedSource, recipe: Recipe) -> int | None:
+    bare = replace(source.source, weight=None, holdout=None, template=None, field=None)
+    alone = Recipe(
+        sources=(bare,), seq_len=1, shuffle=False, on_error="skip", max_record_bytes=recipe.max_record_bytes
+    )
+    stepper = Stepper(Plan(alone, tokenize=False), Share(0, 1, 4096, False))
+    try:
+        # Straight from the engine, whose notices would tell of records that the run never met.
+        engine = stepper.engine.core
+        engine.expect_skip(2**62)
+        while not (step := engine.next()).is_end:
+            pass
+        return int(count_sources(stepper.plan, step.position)["records_read"])
+    except DataError:
+        return None
+    finally:
+        stepper.close()
