@@ -77,7 +77,7 @@ def test_datasets_opens_the_hf_export(corpus, tmp_path, monkeypatch):
 )
 def test_hf_rows_equal_datasets_map_on_real_text(data, tmp_path, name, step):
     datasets = pytest.importorskip("datasets")
-    texts = read_texts(data / "corpus" / ("en" if step == 1 else "en/en-000.jsonl.zst"))[::step] + [""]
+    texts = ["", *read_texts(data / "corpus" / ("en" if step == 1 else "en/en-000.jsonl.zst"))[::step]]
     vocabulary = data / "tokenizers" / name
     args = [write_jsonl(tmp_path / "a.jsonl", texts), "--format", "hf", "--special-text", "match"]
     tokenize(*args, out=tmp_path / "hf", tokenizer=vocabulary / "tokenizer.json")

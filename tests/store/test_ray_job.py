@@ -18,7 +18,8 @@ from tokenloom.prepare.cluster import write_quiet_home
 CLUSTER = """
 import sys
 from ray.cluster_utils import Cluster
-node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 80 << 20, "include_dashboard": False}
+node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 80 << 20}
+node["include_dashboard"] = False
 cluster = Cluster(initialize_head=True, head_node_args=node)
 second = cluster.add_node(**node)
 print(cluster.address, flush=True)

@@ -58,7 +58,7 @@ class Console(logging.Handler):
         self._say(f"tokenloom: error: {message}")
 
     def result(self, data: dict[str, Any], text: str) -> None:
-        """Prints `data` under --json, and otherwise `text`, in which users' words must be printable already."""
+        """Prints `data` under --json, else `text`, in which users' words must be printable already."""
         self._clear_bar()
         encoding = sys.stdout.encoding or "utf-8"
         print(

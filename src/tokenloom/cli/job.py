@@ -54,7 +54,8 @@ def run_job(settings: Settings, console: Console) -> None:
     summary["seconds"] = round(time.monotonic() - started, 3)
     lines = [
         f"{printable(settings.out)}: {summary['documents']:,} documents, {summary['tokens']:,} tokens "
-        f"({summary['format']}, {summary['dtype']}) from {summary['bytes']:,} bytes of text, in {summary['seconds']:.1f} s"
+        f"({summary['format']}, {summary['dtype']}) from {summary['bytes']:,} bytes of text, "
+        f"in {summary['seconds']:.1f} s"
     ]
     lines += [f"  {meaning}: {summary[name]:,}" for name, meaning in _COUNTS.items() if summary[name]]
     console.result(summary, "\n".join(lines))

@@ -1,6 +1,6 @@
 """Shuffles, mixes and tokenizes datasets into a folder that datasets.load_from_disk opens, with the flags of
-flame's preprocessing script. The dataset flags take one comma-separated entry for each dataset; an empty entry
-means the default."""
+flame's preprocessing script. The dataset flags take one comma-separated entry for each dataset; an empty
+entry means the default."""
 
 from __future__ import annotations
 

@@ -38,8 +38,8 @@ def _run_task(
     try:
         if not os.path.isdir(folder):
             raise RecipeError(
-                f"the node {os.uname().nodename} cannot see {folder}. With --ray, the inputs and --out must lie "
-                "at the same paths on every node."
+                f"the node {os.uname().nodename} cannot see {folder}. With --ray, the inputs and --out must "
+                "lie at the same paths on every node."
             )
         os.environ.update(environment)
         return _unpickle(pickled_step).run([task], threads, lambda done: None)
@@ -50,8 +50,8 @@ def _run_task(
 def write_quiet_home(folder: str) -> dict[str, str]:
     """Returns the environment for starting a head node that contacts nobody.
 
-    Even with its usage statistics off, a head asks the clouds' metadata services where it is, unless it finds a
-    cluster configuration in the home folder.
+    Even with its usage statistics off, a head asks the clouds' metadata services where it is, unless it
+    finds a cluster configuration in the home folder.
     """
     Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
     return {"HOME": folder, "PYTHONUSERBASE": site.getuserbase()}

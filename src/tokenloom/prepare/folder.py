@@ -43,8 +43,8 @@ class OutputFolder:
             names = set(os.listdir(self.path)) - _NOBODYS
             if names and not names & {JOB_NAME, MANIFEST_NAME, EXPORT_NAME}:
                 raise RecipeError(
-                    f"{self.label} holds files that tokenloom did not write, such as {min(names)!r}, so it is "
-                    "never overwritten. Give a new or empty folder."
+                    f"{self.label} holds files that tokenloom did not write, such as {min(names)!r}, so it "
+                    "is never overwritten. Give a new or empty folder."
                 )
         elif os.path.lexists(self.path):
             raise RecipeError(f"{self.label} is not a folder. Give a new or empty folder.")
@@ -117,7 +117,7 @@ class OutputFolder:
         os.makedirs(self.work, exist_ok=True)
 
     def keep_only(self, kind: str, names: Collection[str]) -> None:
-        """Clears out the work folders of this kind that other inputs or settings gave, and half-written files."""
+        """Removes half-written files, and the folders of this kind that other inputs or settings gave."""
         stale = 0
         for folder in self._work_folders():
             name = os.path.basename(folder)
@@ -144,7 +144,7 @@ class OutputFolder:
         return []
 
     def publish(self, key: str, files: dict[str, str], summary: dict[str, Any]) -> None:
-        """`files` maps each name in the output to a synced file of the work; the last completes the output."""
+        """`files` maps each name in the output to a synced file of the work. The last completes it."""
         earlier = self._finished_files()
         for name in sorted(files.keys() - set(earlier)):
             if os.path.lexists(path := os.path.join(self.path, name)):

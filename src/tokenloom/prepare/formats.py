@@ -62,9 +62,7 @@ def choose_framing(format: str, tokenizer: Tokenizer, options: dict[str, Any]) -
         return Framing(id_bytes_for(tokenizer.vocab_size), [], [])
     if format == "hf":
         if options.keys() & {"bos", "eos"}:
-            warn(
-                "--bos and --eos have no effect on --format hf, whose rows get the tokenizer's own special tokens"
-            )
+            warn("--bos and --eos have no effect on --format hf: rows get the tokenizer's own special tokens")
         prefix, suffix = tokenizer._special_wrap
         return Framing(4, list(prefix), list(suffix))
     if (eos_id := tokenizer._require_eos()) is None:
@@ -76,9 +74,7 @@ def choose_framing(format: str, tokenizer: Tokenizer, options: dict[str, Any]) -
     if format == "megatron":
         return Framing(2 if id_count < _MEGATRON_UINT16_VOCABULARY else 4, prefix, suffix)
     if format == "bin" and id_bytes_for(id_count) == 4:
-        warn(
-            f"ids up to {id_count - 1:,} do not fit in uint16, so train.bin holds uint32. Read it with that dtype."
-        )
+        warn(f"ids up to {id_count - 1:,} do not fit in uint16, so train.bin holds uint32")
     return Framing(id_bytes_for(id_count), prefix, suffix)
 
 
@@ -182,7 +178,7 @@ def _write_hf(piece: Piece, batches: Iterable[_core.DocumentBatch], id_bytes: in
 
 def describe_hf(names: list[str], fingerprint: str) -> dict[str, Any]:
     """The JSON files that make Arrow files a `save_to_disk` folder."""
-    state = {
+    state: dict[str, Any] = {
         "_data_files": [{"filename": name} for name in names],
         "_fingerprint": fingerprint,
         "_format_columns": None,

@@ -24,7 +24,7 @@ def _without_unweighted(settings: Settings) -> Settings:
         return settings
     if len(settings.weights) != len(settings.inputs):
         raise RecipeError(
-            f"{len(settings.weights)} weights were given for {len(settings.inputs)} input(s). Give one for each."
+            f"{len(settings.weights)} weights for {len(settings.inputs)} input(s). Give one for each."
         )
     inputs = [input for input, weight in zip(settings.inputs, settings.weights, strict=True) if weight]
     if not inputs:

@@ -205,7 +205,7 @@ class _Job:
             self._tokenizing.id_bytes,
             sources,
             settings.shuffle,
-            self._order["seed"] or 0,
+            settings.seed if settings.shuffle or settings.weights else 0,
             settings.format,
             framing,
         )

@@ -54,7 +54,7 @@ class Tokenizing(NamedTuple):
         receipts: list[dict[str, Any]] = []
         while not is_complete(receipts):
             receipt = read_receipt(group.path(len(receipts)))
-            # The rule for bad records matters only where there were some, so changing it keeps the other shards.
+            # The rule for bad records matters only where there were some, so other shards outlast it.
             if receipt is None or (receipt["skipped"] and receipt["skip_rule"] != self._skip_rule):
                 break
             if receipts and receipt["start"] != receipts[-1]["next"]:
@@ -89,7 +89,7 @@ class Tokenizing(NamedTuple):
                 shard_tasks.append(
                     _core.ShardTask(
                         input=inputs[group.input].core,
-                        start=tuple(start),
+                        start=(start[0], start[1], start[2]),
                         end_split=group.end_split,
                         first_origin=group.first_origin,
                         path_prefix=os.fsencode(group.prefix),
@@ -106,7 +106,7 @@ class Tokenizing(NamedTuple):
                 shard_bytes=self.shard_bytes,
                 threads=threads,
             )
-            # The job's threads may be waiting for the inputs or the tokenizer, which must close before the join.
+            # The job's threads may be waiting for the inputs or the tokenizer, so those close first.
             joined.callback(job.close)
             served.callback(job.cancel)
             while not job.done:
