@@ -247,6 +247,12 @@ def test_bad_usage_exits_with_2(tmp_path, flags, message):
     assert not (tmp_path / "store").exists()
 
 
+def test_an_output_url_is_not_taken_for_a_local_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "mounted disk" in refusal(2, SAMPLE / "en", out="s3://bucket/store")
+    assert not os.listdir()
+
+
 def test_text_needs_a_tokenizer(tmp_path):
     assert "--tokenizer" in refusal(2, SAMPLE / "en", out=tmp_path / "store", tokenizer=None)
 

@@ -31,6 +31,10 @@ class OutputFolder:
     """
 
     def __init__(self, path: str) -> None:
+        if "://" in path:
+            raise RecipeError(
+                "the output must lie on a local or mounted disk. Write it there, then upload it."
+            )
         self.label = path
         self.path = os.path.abspath(path)
         self.work = os.path.join(self.path, WORK_NAME)
@@ -90,6 +94,12 @@ class OutputFolder:
         if not os.path.isdir(self.work):
             return []
         return [entry.path for entry in os.scandir(self.work) if entry.is_dir()]
+
+    def refresh(self) -> None:
+        """An NFS client remembers that a file was absent, even after another node makes it, until it lists
+        the folder again."""
+        for folder in self._work_folders():
+            os.listdir(folder)
 
     def recover(self, key: str) -> dict[str, Any] | None:
         """Finishes a publication that was cut off. Returns its summary if it was this very job's."""

@@ -170,6 +170,7 @@ class _Job:
             )
 
         self._runner.run(step, pending, report)
+        self._folder.refresh()
 
     def _tokenize(self) -> tuple[Tokenized, int]:
         step, groups = self._tokenizing, self._groups
@@ -210,7 +211,7 @@ class _Job:
             framing,
         )
         content = digest([[(shard.entry.checksum, shard.first_origin) for shard in step.shards], step[1:]])
-        name = f"output-{content}"
+        name = "output-" + digest([content, __version__])  # Another release may cut other pieces.
         self._folder.keep_only("output-", {name})
         home = os.path.join(self._folder.work, name)
         os.makedirs(home, exist_ok=True)

@@ -28,7 +28,7 @@ class Store:
     """A finished token store. `store[i]` is a copy of document i's bare ids: no BOS, no EOS."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._documents = StoreDocuments(os.fspath(path))
+        self._documents = StoreDocuments(os.path.expanduser(path))
 
     def __len__(self) -> int:
         return len(self._documents.core)
