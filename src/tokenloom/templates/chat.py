@@ -131,6 +131,8 @@ def _token_variables(tokenizer: Tokenizer) -> dict[str, str]:
         token = token.get("content") if isinstance(token, dict) else token
         if key in tokenizer._settings or (token is None and key in ("bos", "eos")):
             id = getattr(tokenizer, f"{key}_id")
+            if id is None and key not in tokenizer._settings:
+                id = tokenizer.token_to_id("<s>") if key == "bos" else None  # A .model adds no BOS itself.
             token = "" if id is None else tokenizer.id_to_token(id)
         if isinstance(token, str):
             variables[name] = token

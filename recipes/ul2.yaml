@@ -1,0 +1,11 @@
+# UL2's seven denoisers without end, in the form that T5 in transformers takes.
+# At this length they need 127 sentinels. T5 has 100, and embeddings to spare for the rest.
+sources:
+  - path: ../examples/sample/en
+    holdout: {fraction: 0.2, part: train}
+tokenizer: {path: google-t5/t5-small, extra_ids: 127}
+seq_len: 512
+batch_size: 8
+objective: {kind: ul2, targets_len: 512}
+epochs: null
+dp_rank: auto
