@@ -5,6 +5,7 @@
 #include <span>
 
 #include "base/error.hpp"
+#include "tokenizer/cache/huge_array.hpp"
 
 namespace tokenloom {
 namespace {
@@ -51,7 +52,8 @@ class Slots {
 
 }  // namespace
 
-ByteTrie::ByteTrie(std::vector<Entry> entries) : nodes_(kBlock) {
+ByteTrie::ByteTrie(std::vector<Entry> entries) {
+  std::vector<Node> nodes(kBlock);
   std::erase_if(entries, [](const Entry& entry) { return entry.key.empty(); });
   std::ranges::stable_sort(entries, {}, &Entry::key);
 
@@ -67,7 +69,7 @@ ByteTrie::ByteTrie(std::vector<Entry> entries) : nodes_(kBlock) {
     auto [rest, depth, slot] = stack.back();
     stack.pop_back();
     for (; !rest.empty() && rest[0].key.size() == depth; rest = rest.subspan(1)) {
-      nodes_[slot].value = rest[0].value;
+      nodes[slot].value = rest[0].value;
     }
     if (rest.empty()) continue;
 
@@ -79,13 +81,20 @@ ByteTrie::ByteTrie(std::vector<Entry> entries) : nodes_(kBlock) {
       stack.push_back({rest.subspan(begin, end - begin), depth + 1, labels.back()});
     }
     const uint32_t base = slots.claim(labels);
-    nodes_.resize(slots.size());
-    (depth == 0 ? root_ : nodes_[slot]).base_and_label |= base << 8;
+    nodes.resize(slots.size());
+    (depth == 0 ? root_ : nodes[slot]).base_and_label |= base << 8;
     for (Pending& child : std::span(stack).last(labels.size())) {
-      nodes_[base ^ child.slot].base_and_label = child.slot;
+      nodes[base ^ child.slot].base_and_label = child.slot;
       child.slot ^= base;
     }
   }
+
+  constexpr size_t kFewNodes = 16 << 10;
+  const size_t bytes = nodes.size() * sizeof(Node);
+  const auto kept = nodes.size() > kFewNodes ? std::static_pointer_cast<Node[]>(map_huge_pages(bytes))
+                                             : std::shared_ptr<Node[]>(new Node[nodes.size()]);
+  std::ranges::copy(nodes, kept.get());
+  nodes_ = kept;
 }
 
 }  // namespace tokenloom

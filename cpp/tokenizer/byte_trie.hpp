@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string_view>
 #include <vector>
 
 namespace tokenloom {
 
-// Maps UTF-8 strings to numbers, with one 8-byte load for each byte of a walk (a double array).
+// Maps UTF-8 strings to numbers, with one 8-byte load for each byte of a walk (a double array). Copies
+// share their nodes.
 class ByteTrie {
  public:
   static constexpr uint32_t kNoValue = ~uint32_t{0};
@@ -20,6 +22,8 @@ class ByteTrie {
   struct Node {
     uint32_t base_and_label = 0xFF;  // No UTF-8 holds this byte.
     uint32_t value = kNoValue;
+
+    bool has_children() const { return base_and_label > 0xFF; }
   };
 
   ByteTrie() : ByteTrie(std::vector<Entry>{}) {}
@@ -33,6 +37,10 @@ class ByteTrie {
     const auto label = static_cast<uint8_t>(byte);
     node = nodes_[(node.base_and_label >> 8) ^ label];
     return static_cast<uint8_t>(node.base_and_label) == label;
+  }
+
+  void prefetch_step(Node node, char byte) const {
+    __builtin_prefetch(&nodes_[(node.base_and_label >> 8) ^ static_cast<uint8_t>(byte)]);
   }
 
   struct Match {
@@ -53,7 +61,7 @@ class ByteTrie {
   Match longest_prefix(std::string_view text) const { return longest_prefix(text, root_); }
 
  private:
-  std::vector<Node> nodes_;
+  std::shared_ptr<const Node[]> nodes_;
   Node root_;
 };
 

@@ -3,14 +3,13 @@
 #include <algorithm>
 
 #include "tokenizer/byte_trie.hpp"
+#include "tokenizer/cache/word_cache.hpp"
 #include "tokenizer/word_scanner.hpp"
 #include "unicode/properties.hpp"
 #include "unicode/utf8.hpp"
 
 namespace tokenloom {
 namespace {
-
-using byte_lanes::Lanes;
 
 constexpr uint32_t kEndsWord = unicode::kSpace | unicode::kBertPunctuation;
 
@@ -72,22 +71,26 @@ class WordPiece final : public Model {
   size_t max_word_characters_;
 };
 
-Lanes is_ascii_punctuation(Lanes bytes) {
-  return within(bytes, '!', '~') & ~within(bytes, '0', '9') & ~within(bytes | 0x20, 'a', 'z');
+// The cache's words are cut at ASCII only, and take the spaces before them along. The model does the rest.
+CutTable make_cuts() {
+  constexpr uint8_t kAfterSpace = 1;
+  constexpr uint8_t kInsideWord = 2;
+  CutTable cuts;
+  for (char32_t byte = 0; byte < cuts.left.size(); ++byte) {
+    const unicode::CharInfo info = unicode::PropertyTable::get()[byte];
+    cuts.left[byte] = info.has(unicode::kSpace) ? kAfterSpace : info.has(kEndsWord) ? 0 : kInsideWord;
+    cuts.right[byte] = info.has(kEndsWord) ? kAfterSpace : kAfterSpace | kInsideWord;
+  }
+  return cuts;
 }
 
 class WordPieceEncoder final : public ModelEncoder, WordEncoder {
  public:
   explicit WordPieceEncoder(const WordPiece& model) : model_(model) {}
 
-  // The cache's units are cut at ASCII only, and take the spaces before them along. The model does the rest.
   void encode(std::string_view text, Buffer<TokenId>& ids) override {
-    const auto starts = [](Lanes bytes, Lanes previous) TOKENLOOM_INLINE {
-      const Lanes is_break = byte_lanes::equal(bytes, ' ') | is_ascii_punctuation(bytes);
-      return (is_break & ~byte_lanes::equal(previous, ' ')) | is_ascii_punctuation(previous);
-    };
+    scanner_.start(" ", text);
     scanner_.scan(
-        " ", text, starts,
         [&](const char* base, std::span<const uint16_t> bounds) { cache_.encode(base, bounds, *this, ids); },
         [&](std::string_view word) { model_.encode(word, ids); });
   }
@@ -101,7 +104,7 @@ class WordPieceEncoder final : public ModelEncoder, WordEncoder {
   }
 
   const WordPiece& model_;
-  WordScanner scanner_;
+  WordScanner scanner_{make_cuts()};
   WordCache cache_;
 };
 

@@ -76,7 +76,8 @@ def checked(settings: Mapping[str, Any]) -> dict[str, Any]:
             import difflib
 
             known = ["path", *_CHECKS]
-            nearest = difflib.get_close_matches(str(key), known, n=1, cutoff=0.4)
+            nearest = [name for name in known if str(key).startswith(name)]  # As in eos_token.
+            nearest += difflib.get_close_matches(str(key), known, n=1, cutoff=0.5)
             hint = f"did you mean {nearest[0]!r}?" if nearest else f"the keys are {', '.join(known)}"
             raise RecipeError(f"tokenizer: unknown key {key!r}; {hint}")
     return {key: _CHECKS[key](key, value) for key, value in settings.items()}
