@@ -1,0 +1,257 @@
+"""Where a tokenizer comes from, its settings, and what a mistake is answered with."""
+
+import json
+import logging
+import pickle
+import random
+import subprocess
+import sys
+
+import pytest
+import sentencepiece
+import tokenizers
+from support.data import SMALL_TOKENIZER
+from support.vocabularies import (
+    Reference,
+    added,
+    assert_encodes_alike,
+    awkward_texts,
+    metaspace,
+    sentencepiece_model,
+    sequence,
+    split,
+    tokenizer_file,
+    write_file,
+)
+
+import tokenloom as tl
+
+SMALL_FILE = SMALL_TOKENIZER / "tokenizer.json"
+ROBERTA = {"type": "RobertaProcessing", "cls": ["<s>", 1], "sep": ["</s>", 2]}
+ROBERTA |= {"trim_offsets": True, "add_prefix_space": False}
+
+
+@pytest.fixture(scope="module")
+def small():
+    return tl.Tokenizer.load(SMALL_TOKENIZER)
+
+
+def test_every_kind_of_source(small):
+    live = tokenizers.Tokenizer.from_file(str(SMALL_FILE))
+    live.enable_truncation(2)
+    for source in (SMALL_FILE, str(SMALL_FILE), {"path": SMALL_TOKENIZER}, live, small):
+        tokenizer = tl.Tokenizer.load(source)
+        assert tokenizer == small
+        assert tokenizer.encode("one two three four").tolist() == small.encode("one two three four").tolist()
+
+
+def test_a_live_transformers_tokenizer_brings_its_config(small):
+    from transformers import PreTrainedTokenizerFast
+
+    live = PreTrainedTokenizerFast(tokenizer_file=str(SMALL_FILE), eos_token="<|im_end|>", chat_template="x")
+    tokenizer = tl.Tokenizer.load(live)
+    assert tokenizer.eos_id == small.token_to_id("<|im_end|>")
+    assert tokenizer._config["chat_template"] == "x"
+    assert tokenizer._fingerprint == small._fingerprint
+
+
+def test_a_model_file_and_its_live_processor(tmp_path):
+    write_file(tmp_path, sentencepiece_model())
+    tokenizer = tl.Tokenizer.load(tmp_path)
+    assert (tokenizer.bos_id, tokenizer.eos_id, tokenizer.pad_id) == (None, 2, 2)
+    assert tokenizer == tl.Tokenizer.load(
+        sentencepiece.SentencePieceProcessor(model_proto=sentencepiece_model())
+    )
+
+
+@pytest.mark.parametrize("name", ["gpt2", "gpt-neox", "t5", "mistral-v1", "minilm-trunc"])
+def test_a_file_and_its_live_object_have_one_fingerprint(data, name):
+    path = data / "tokenizers" / name / "tokenizer.json"
+    live = tokenizers.Tokenizer.from_file(str(path))
+    assert tl.Tokenizer.load(path)._fingerprint == tl.Tokenizer.load(live)._fingerprint
+
+
+def test_the_fingerprint_follows_what_decides_ids(tmp_path):
+    def fingerprint(model=None, **parts):
+        return tl.Tokenizer.load(write_file(tmp_path, tokenizer_file("unigram", model, **parts)))._fingerprint
+
+    different = [
+        fingerprint(),
+        fingerprint({"byte_fallback": True}),
+        fingerprint({"vocab": [["<unk>", 0.0], ["a", -1.0]]}),
+        fingerprint({"vocab": [["<unk>", 0.0], ["a", -2.0]]}),
+        fingerprint(normalizer={"type": "NFC"}),
+        fingerprint(pre_tokenizer=metaspace("first")),
+        fingerprint(pre_tokenizer=metaspace(split=False)),
+        fingerprint(added_tokens=[added("<x>")]),
+        fingerprint(added_tokens=[added("<x>", lstrip=True)]),
+    ]
+    assert len(set(different)) == len(different)
+    assert (
+        fingerprint(decoder=None, post_processor=ROBERTA, normalizer=sequence("normalizers")) == different[0]
+    )
+
+
+def test_fingerprints_never_change(tmp_path):
+    # Stores keep them.
+    file = tokenizer_file("unigram", {"vocab": [["<unk>", 0.0], ["a", -1.5]]}, normalizer={"type": "NFC"})
+    tokenizer = tl.Tokenizer.load(write_file(tmp_path, file), extra_ids=1)
+    assert (tokenizer._base_fingerprint, tokenizer._fingerprint) == ("87e8889cdf72b762", "3ccc0a32589bd98d")
+
+
+def test_added_tokens_and_sentinels_are_appended_in_order(small):
+    size = small.vocab_size
+    tokenizer = tl.Tokenizer.load(small, add_tokens=["<b>", "<|im_end|>", "<extra_id_1>", "<a>"], extra_ids=4)
+    spellings = ["<b>", "<extra_id_1>", "<a>", "<extra_id_3>", "<extra_id_2>", "<extra_id_0>"]
+    assert [tokenizer.id_to_token(id) for id in range(size, tokenizer.vocab_size)] == spellings
+    assert tokenizer._sentinel_ids == [size + 5, size + 1, size + 4, size + 3]
+    assert tokenizer.decode(tokenizer.encode("x<a>y"), skip_special_tokens=True) == "xy"
+    assert tokenizer._base_fingerprint == small._fingerprint != tokenizer._fingerprint
+    assert small.token_to_id("<a>") is small.id_to_token(size) is small.id_to_token(-1) is None
+
+
+def test_choices_of_bos_eos_and_padding(tmp_path, caplog):
+    def choices(**settings):
+        tokenizer = tl.Tokenizer.load(tmp_path, **settings)
+        return tokenizer.bos_id, tokenizer.eos_id, tokenizer.pad_id
+
+    write_file(tmp_path, tokenizer_file("character_bpe", post_processor=ROBERTA))
+    with caplog.at_level(logging.INFO, "tokenloom"):
+        assert choices() == (1, 2, 2)
+    assert "BOS 1 (<s>), EOS 2 (</s>), padding 2 (</s>)" in caplog.text
+    assert choices(bos=None, eos=None) == (None, None, None)
+    assert choices(bos="</s>", eos=70_000, pad=None) == (2, 70_000, None)
+    (tmp_path / "tokenizer_config.json").write_text('{"eos_token": {"content": "<s>"}, "pad_token": null}')
+    (tmp_path / "special_tokens_map.json").write_text('{"eos_token": "</s>", "pad_token": "<unk>"}')
+    (tmp_path / "chat_template.jinja").write_text("{{ messages }}")
+    assert choices() == (1, 1, 0)
+    assert tl.Tokenizer.load(tmp_path)._config["chat_template"] == "{{ messages }}"
+
+
+def test_a_missing_eos_is_an_error_only_where_one_is_needed(tmp_path):
+    tokenizer = tl.Tokenizer.load(write_file(tmp_path, tokenizer_file("wordpiece")))
+    assert tokenizer.eos_id is None
+    with pytest.raises(tl.RecipeError, match="eos: null"):
+        tokenizer._require_eos()
+    assert tl.Tokenizer.load(tokenizer, eos=None)._require_eos() is None
+
+
+@pytest.mark.parametrize("is_json", [True, False])
+def test_saving_and_pickling_keep_everything(tmp_path, is_json):
+    path = write_file(tmp_path, tokenizer_file("unigram") if is_json else sentencepiece_model())
+    (tmp_path / "tokenizer_config.json").write_text(
+        json.dumps({"name_or_path": str(tmp_path), "chat_template": "t"})
+    )
+    tokenizer = tl.Tokenizer.load(
+        path, add_tokens=["<a>"], extra_ids=2, bos="<a>", pad=None, special_text="match"
+    )
+    path.unlink()
+    tokenizer._save(tmp_path / "one")
+    restored = tl.Tokenizer._restore(tmp_path / "one")
+    restored._save(tmp_path / "two")
+    assert restored == tokenizer == pickle.loads(pickle.dumps(tokenizer))
+    assert restored._config == {"chat_template": "t"}
+    for file in (tmp_path / "one").iterdir():
+        assert file.read_bytes() == (tmp_path / "two" / file.name).read_bytes()
+    more = tl.Tokenizer._restore(tmp_path / "one", extra_ids=3, eos="<a>")
+    assert more._sentinel_ids == [*tokenizer._sentinel_ids, tokenizer.vocab_size]
+    assert more.eos_id == more.bos_id == tokenizer.bos_id
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"eos_token": "x"}, "did you mean 'eos'"),
+        ({"add_token": []}, "did you mean 'add_tokens'"),
+        ({"add_tokens": "<a>"}, "a list of strings"),
+        ({"add_tokens": [""]}, "a list of strings"),
+        ({"extra_ids": -1}, "whole number"),
+        ({"eos": True}, "a token, an id"),
+        ({"eos": -1}, "a token, an id"),
+        ({"pad": "<nothing>"}, "add_tokens"),
+        ({"special_text": "ignore"}, "'plain' or 'match'"),
+        ({"path": "x"}, "twice"),
+    ],
+)
+def test_bad_settings(settings, message):
+    with pytest.raises(tl.RecipeError, match=message):
+        tl.Tokenizer.load(SMALL_TOKENIZER, **settings)
+
+
+def test_bad_sources_never_reach_for_the_hub(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "models").mkdir()
+    for source in ("./x", "/no/such", "a/b/c", "tokenizer.json", "models/mine", "", tmp_path / "x"):
+        with pytest.raises(tl.RecipeError, match="no file or folder"):
+            tl.Tokenizer.load(source)
+    for source, message in (
+        (tmp_path, "holds no tokenizer.json"),
+        (7, "int object"),
+        ({}, "`path` is missing"),
+    ):
+        with pytest.raises(tl.RecipeError, match=message):
+            tl.Tokenizer.load(source)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "the file should be an object|expected a value"),
+        (b'{"eos_token": "x"}', "no 'model'"),
+        (b'{"model": {"vocab": {"a": -1}}}', "the id -1"),
+        (b'{"model": {"vocab": {"a": 4000000000}}}', "above the limit"),
+        (b'{"model": {"type": "BPE", "vocab": {}, "merges": ["a"]}}', "the merge 'a'"),
+        (b'{"model": {"vocab": [["a", NaN]]}}', "not a number"),
+        (b'{"model": {"vocab": {"\xff": 1}}}', "UTF-8"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+    ],
+)
+def test_a_damaged_tokenizer_json(tmp_path, content, message):
+    (tmp_path / "tokenizer.json").write_bytes(content)
+    with pytest.raises(tl.DataError, match=message) as raised:
+        tl.Tokenizer.load(tmp_path)
+    assert str(tmp_path / "tokenizer.json") in str(raised.value)
+
+
+@pytest.mark.parametrize("name", ["tokenizer.json", "tokenizer.model"])
+def test_a_file_that_is_cut_short_never_loads(tmp_path, name):
+    whole = SMALL_FILE.read_bytes().rstrip() if name.endswith("json") else sentencepiece_model()
+    for size in [*range(80), *random.Random(0).sample(range(len(whole)), 80)]:
+        (tmp_path / name).write_bytes(whole[:size])
+        with pytest.raises(tl.DataError, match=name):
+            tl.Tokenizer.load(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("file", "part"),
+    [
+        (lambda: tokenizer_file("unigram", normalizer={"type": "Nmt"}), "normalizer.*Nmt"),
+        (
+            lambda: tokenizer_file("wordpiece", pre_tokenizer={"type": "Whitespace"}),
+            "pre-tokenizer.*Whitespace",
+        ),
+        (lambda: tokenizer_file("character_bpe", pre_tokenizer=split(r"\d")), "pre-tokenizer.*Split"),
+        (lambda: tokenizer_file("wordpiece", {"type": "WordLevel"}), "model WordLevel"),
+        (lambda: tokenizer_file("byte_level", {"end_of_word_suffix": "</w>"}), "end_of_word_suffix"),
+        (
+            lambda: tokenizer_file("unigram", decoder={"type": "BPEDecoder", "suffix": "x"}),
+            "decoder.*BPEDecoder",
+        ),
+        (lambda: sentencepiece_model(treat_whitespace_as_suffix=True), "treat_whitespace_as_suffix"),
+    ],
+)
+def test_an_unknown_part_is_named_and_goes_to_the_reference(tmp_path, file, part):
+    path = write_file(tmp_path, file())
+    with pytest.warns(UserWarning, match=part) as warned:
+        tokenizer = tl.Tokenizer.load(tl.Tokenizer.load(path), eos=None)
+    assert len(warned) == 1 and not tokenizer.is_native
+    assert_encodes_alike(pickle.loads(pickle.dumps(tokenizer)), Reference(path), awkward_texts(1, 50))
+    with pytest.raises(tl.DataError, match="cannot decode the id -100"):
+        tokenizer.decode([-100])
+
+
+def test_loading_imports_nothing_heavy():
+    heavy = {"numpy", "tokenizers", "huggingface_hub"}
+    code = f"import sys, tokenloom; tokenloom.Tokenizer.load(sys.argv[1])._open(2); print(sys.modules.keys() & {heavy})"
+    assert subprocess.check_output([sys.executable, "-c", code, SMALL_TOKENIZER], text=True) == "set()\n"
