@@ -79,6 +79,11 @@ def test_repeats_are_counted_and_the_first_is_logged(weighted, caplog):
     assert sorted(record.message.split("'")[1] for record in caplog.records) == ["b", "c"]
 
 
+def test_lanes_log_a_repeat_once_between_them(three, caplog):
+    all_rows(sources=three[2], epochs=None, max_rows=99, lanes=3)
+    assert len(caplog.records) == 1
+
+
 def test_token_shares_hold_across_a_hundredfold_gap_in_length(tmp_path):
     short, long = write_source(tmp_path, "a", [50], (2, 4)), write_source(tmp_path, "b", [20], (400, 600))
     sources = [tl.Source(short, weight=1), tl.Source(long, weight=1)]

@@ -41,6 +41,7 @@ class Engine:
     def __init__(self, plan: Plan, share: Share, place: Place) -> None:
         self._pid = os.getpid()
         self._services = ExitStack()
+        self._told: set[object] = set()
         self._loader: _core.Loader | None = None
         close_at_exit(self)
         try:
@@ -60,6 +61,11 @@ class Engine:
     def next(self) -> _core.Step:
         step = self.core.next()
         for kind, message in step.notices():
+            # Each lane gives its own notices, and each source its first special text.
+            topic = kind if kind == _core.NoticeKind.special_text else message
+            if topic in self._told:
+                continue
+            self._told.add(topic)
             if kind in (_core.NoticeKind.special_text, _core.NoticeKind.no_documents):
                 warn(message)
             else:
