@@ -6,6 +6,7 @@
 #include "formats/json_scanner.hpp"
 #include "formats/json_writer.hpp"
 #include "formats/utf8_check.hpp"
+#include "unicode/utf8.hpp"
 
 namespace tokenloom {
 namespace {
@@ -43,7 +44,7 @@ std::string quoted(std::span<const std::string> names, const char* separator) {
   for (const std::string& name : names.first(std::min(names.size(), kMaxNames))) {
     if (!out.empty()) out += separator;
     size_t size = std::min(name.size(), kMaxBytes);
-    while (size > 0 && (name[size] & 0xc0) == 0x80) --size;
+    while (size > 0 && utf8::is_continuation(name[size])) --size;
     append_json_string(size == name.size() ? name : name.substr(0, size) + "...", out);
   }
   return names.size() > kMaxNames ? out + ", ..." : out;

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <bitset>
 #include <string>
 
 #include "base/error.hpp"
 #include "formats/byte_lanes.hpp"
+#include "unicode/utf8.hpp"
 
 namespace tokenloom {
 namespace {
@@ -16,13 +18,16 @@ using namespace byte_lanes;
 constexpr int kStride = 2 * kCount;
 constexpr int kUnitEscape = 6;  // \uXXXX
 
-// Any other byte sets bits that no four digits can.
+// The value of a digit in each of the four places. Any other byte sets a bit that no four digits can.
 constexpr auto kHexDigits = [] {
-  std::array<uint32_t, 256> table{};
-  table.fill(0x10000);
-  for (uint32_t i = 0; i < 10; ++i) table['0' + i] = i;
-  for (uint32_t i = 0; i < 6; ++i) table['a' + i] = table['A' + i] = 10 + i;
-  return table;
+  std::array<std::array<uint32_t, 256>, 4> tables{};
+  for (int shift = 12; auto& table : tables) {
+    table.fill(0x10000);
+    for (uint32_t i = 0; i < 10; ++i) table['0' + i] = i << shift;
+    for (uint32_t i = 0; i < 6; ++i) table['a' + i] = table['A' + i] = (10 + i) << shift;
+    shift -= 4;
+  }
+  return tables;
 }();
 
 // What a backslash and one more byte stand for, or 0.
@@ -47,29 +52,17 @@ inline uint32_t special_bits(Lanes low, Lanes high) {
 // The UTF-16 unit of the \uXXXX at `at`; above 0xffff if there is none.
 inline uint32_t escaped_unit(const char* at, const char* end) {
   if (end - at < kUnitEscape || std::memcmp(at, "\\u", 2) != 0) return 0x10000;
-  return kHexDigits[byte_at(at + 2)] << 12 | kHexDigits[byte_at(at + 3)] << 8 |
-         kHexDigits[byte_at(at + 4)] << 4 | kHexDigits[byte_at(at + 5)];
+  return kHexDigits[0][byte_at(at + 2)] | kHexDigits[1][byte_at(at + 3)] | kHexDigits[2][byte_at(at + 4)] |
+         kHexDigits[3][byte_at(at + 5)];
 }
 
+// May write a byte too many.
 inline char* put_utf8(uint32_t code, char* out) {
-  const auto put = [&out](uint32_t byte) { *out++ = static_cast<char>(byte); };
-  if (code < 0x80) {
-    put(code);
-    return out;
-  }
-  if (code < 0x800) {
-    put(0xc0 | code >> 6);
-  } else {
-    if (code < 0x10000) {
-      put(0xe0 | code >> 12);
-    } else {
-      put(0xf0 | code >> 18);
-      put(0x80 | (code >> 12 & 0x3f));
-    }
-    put(0x80 | (code >> 6 & 0x3f));
-  }
-  put(0x80 | (code & 0x3f));
-  return out;
+  if (code - 0x800 >= 0x10000 - 0x800 || std::endian::native != std::endian::little)
+    return utf8::encode(code, out);
+  const uint32_t bytes = 0x8080e0 | code >> 12 | (code << 2 & 0x3f00) | (code << 16 & 0x3f0000);
+  std::memcpy(out, &bytes, sizeof bytes);
+  return out + 3;
 }
 
 // As find_json_special, copying what it passes. Writes up to kStride bytes too many.
@@ -258,7 +251,7 @@ void JsonScanner::fail_in_string(const char* at) {
 void JsonScanner::fail(std::string_view cause) const {
   const std::string_view before(begin_, static_cast<size_t>(at_ - begin_));
   const auto line = std::ranges::count(before, '\n') + 1;
-  const auto starts_character = [](char byte) { return (byte & 0xc0) != 0x80; };
+  const auto starts_character = [](char byte) { return !utf8::is_continuation(byte); };
   const auto column = std::ranges::count_if(before.substr(before.rfind('\n') + 1), starts_character) + 1;
   std::string place = "column " + std::to_string(column);
   if (scope_ == Scope::kDocument || line > 1) place = "line " + std::to_string(line) + ", " + place;
