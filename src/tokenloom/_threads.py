@@ -55,14 +55,17 @@ class Service:
 
     def __init__(self, channel: Channel, handle: Callable[[Any], None], threads: int = 1) -> None:
         self._channel = channel
+        self._handle = handle
         self._pid = os.getpid()
-        self._threads = [
-            threading.Thread(target=self._serve, args=(handle,), name="tokenloom", daemon=True)
-            for _ in range(threads)
-        ]
+        self._threads: list[threading.Thread] = []
         close_at_exit(self)
-        for thread in self._threads:
-            thread.start()
+        for _ in range(threads):
+            self.add_thread()
+
+    def add_thread(self) -> None:
+        thread = threading.Thread(target=self._serve, args=(self._handle,), name="tokenloom", daemon=True)
+        thread.start()
+        self._threads.append(thread)
 
     def _serve(self, handle: Callable[[Any], None]) -> None:
         while (call := self._channel.take()) is not None:
