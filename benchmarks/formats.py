@@ -92,19 +92,12 @@ def _read_seconds(path: Path, expected: tuple[int, int]) -> float:
     return seconds
 
 
-def _tokenize(path: Path, scratch: str) -> tuple[float, float, int]:
-    tokenizer = TOKENIZERS / "gpt2"
-    command = [
-        "tokenize",
-        path,
-        "--tokenizer",
-        tokenizer,
-        "--out",
-        Path(scratch, "out"),
-        "--overwrite",
-        "--json",
-    ]
-    finished = run_process([sys.executable, "-m", "tokenloom", *command])
+def _tokenize(path: Path, copies: int, scratch: str) -> tuple[float, float, int]:
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    for copy in range(copies):
+        (folder / f"{copy}-{path.name}").symlink_to(path.resolve())
+    options = ["--tokenizer", TOKENIZERS / "gpt2", "--out", Path(scratch, "out"), "--overwrite", "--json"]
+    finished = run_process([sys.executable, "-m", "tokenloom", "tokenize", folder, *options])
     return finished.seconds, finished.peak_mb, json.loads(finished.stdout)["tokens"]
 
 
@@ -113,6 +106,7 @@ def main(argv: list[str]) -> None:
     parser.add_argument("formats", nargs="*", default=list(WRITERS), help=f"of {', '.join(WRITERS)}")
     parser.add_argument("--corpus", default="en", help="a folder of the test corpus")
     parser.add_argument("--tokenize", action="store_true", help="time the whole `tokenize` process instead")
+    parser.add_argument("--copies", type=int, default=1, help="how many times `tokenize` gets each file")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the files between runs")
     parser.add_argument("--runs", type=int, default=3, help="the best is shown")
     arguments = parser.parse_args(argv)
@@ -140,7 +134,7 @@ def main(argv: list[str]) -> None:
         def tokenizing_rows() -> Iterator[list[object]]:
             baseline = None
             for name, path in paths.items():
-                seconds, peak, tokens = best = min(_tokenize(path, scratch) for _ in runs)
+                seconds, peak, tokens = best = min(_tokenize(path, arguments.copies, scratch) for _ in runs)
                 baseline = baseline or best
                 assert tokens == baseline[2], (name, tokens)
                 yield [name, f"{baseline[0] / seconds:.0%}", f"{seconds:.2f}", f"{peak:.0f}"]

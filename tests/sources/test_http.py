@@ -4,6 +4,8 @@ import email.utils
 import gzip
 import json
 import random
+import subprocess
+import sys
 import threading
 import time
 
@@ -175,3 +177,28 @@ def test_any_fsspec_file_system(tmp_path):
     assert raw_records(f"memory://{tmp_path}") == raw_records(tmp_path)
     assert texts(f"memory://{tmp_path}/*.parquet") == texts(f"memory://{tmp_path}/a.json") == TEXTS
     memory.rm(str(tmp_path), recursive=True)
+
+
+@pytest.mark.parametrize("name", ["a.jsonl.gz", "a.parquet"])
+@pytest.mark.parametrize("trouble", ["none", "waiting to retry", "silence"])
+def test_a_process_can_end_in_the_middle_of_a_download(tmp_path, web, name, trouble):
+    write(tmp_path / name)
+    ended = threading.Event()
+
+    def fault(request):
+        if len(web.requests) > 1 and trouble == "silence":
+            ended.wait()
+        return (
+            Reply(429, headers={"retry-after": 3000}) if len(web.requests) > 1 and trouble != "none" else None
+        )
+
+    web.fault = fault
+    program = f"""
+import threading, time, tokenloom as tl
+records = tl.records("{web.url}/{name}", epochs=None)
+threading.Thread(target=lambda: [None for _ in records], daemon=True).start()
+time.sleep(0.6)
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=30)
+    ended.set()
+    assert result.returncode == 0, result.stderr

@@ -7,7 +7,10 @@ loses the bytes that arrived before a cut.
 from __future__ import annotations
 
 import base64
+import contextlib
 import functools
+import http.client
+import importlib
 import os
 import re
 import ssl
@@ -62,14 +65,11 @@ class _Https(urllib.request.HTTPSHandler):
         if bundle and os.path.isfile(bundle):
             context.load_verify_locations(bundle)
         elif not any(ssl.get_default_verify_paths()[:2]):  # As with python.org's builds for macOS.
-            import certifi
-
-            context.load_verify_locations(certifi.where())
+            with contextlib.suppress(ImportError):
+                context.load_verify_locations(importlib.import_module("certifi").where())
         return context
 
     def https_open(self, req: Any) -> Any:
-        import http.client
-
         return self.do_open(http.client.HTTPSConnection, req, context=self._context)
 
 
@@ -169,7 +169,7 @@ class _Body:
 
     def read_into(self, out: memoryview) -> int:
         # readinto() would lose count of what arrived before a reset.
-        data = self._response.read1(len(out))
+        data = self._response.read1(min(len(out), _STEP))
         out[: len(data)] = data
         return len(data)
 

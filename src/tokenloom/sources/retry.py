@@ -22,9 +22,9 @@ _LONGEST_WAIT = 30.0
 _LONGEST_ASKED_WAIT = 3600.0
 # Every library has its own classes for these, which share no base but do share their words.
 _PASSING = re.compile(
-    "Connect|Timeout|Network|Transport|Protocol|Payload|Incomplete|Stream|HTTPException|Client(OS|Http)|SSL"
+    "Connect|Timeout|Network|Transport|Protocol|Payload|Incomplete|Stream|HTTPException|Client(OS|Http)|HttpProcessing|SSL"
 )
-_LASTING = re.compile("Certificate|CertVerif|Invalid|Unsupported|Offline|Credentials")
+_LASTING = re.compile("Certificate|CertVerif|InvalidURL|Unsupported|Offline|Credentials")
 _UNREACHABLE = re.compile("ConnectError|ConnectionRefused|EndpointConnection|Proxy|Timeout|gaierror")
 _jitter = random.Random()  # Its own, since the global one may be seeded for training.
 
@@ -39,6 +39,9 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 def http_reply(error: BaseException) -> tuple[int | None, dict[str, str]]:
     """The status and headers behind an error of urllib, aiohttp, requests, httpx, botocore or gcsfs."""
+    # aiohttp gives a reply that was cut or garbled a status of its own making, 400.
+    if "HttpProcessingError" in _kinds(error):
+        return None, {}
     for cause in _causes(error):
         reply: Any = getattr(cause, "response", None)
         if isinstance(reply, dict):
@@ -55,7 +58,7 @@ def http_reply(error: BaseException) -> tuple[int | None, dict[str, str]]:
     return None, {}
 
 
-def _kinds(error: Exception) -> str:
+def _kinds(error: BaseException) -> str:
     return " ".join(kind.__name__ for cause in _causes(error) for kind in type(cause).__mro__)
 
 

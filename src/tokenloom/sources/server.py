@@ -31,44 +31,38 @@ class OpenSource:
     """`core` is the engine's view. The threads end with close(), or when the engine drops it."""
 
     def __init__(self, listing: Listing, fields: Fields, threads: int, max_record_bytes: int) -> None:
-        self._server = _Server(listing, fields, threads, max_record_bytes)
         files = [file.to_core() for file in listing.files]
         if listing.memory is not None:
             files = [_core.InputFile(b"", os.fsencode(listing.label), 0, _core.Format.memory, False)]
+        self._server = _Server(listing, fields, threads, max_record_bytes)
         self.core = _core.RecordInput(files, listing.splits, fields, max_record_bytes, self._server.channel)
-        self._server.add_thread()
 
     def close(self) -> None:
         self._server.close()
 
 
-class _Server:
+class _Server(Service):
+    """Keeps one thread free for the next request, up to a limit."""
+
     def __init__(self, listing: Listing, fields: Fields, threads: int, max_record_bytes: int) -> None:
         self.channel = _core.SourceChannel()
         self._listing = listing
         self._fields = fields
         self._max_record_bytes = max_record_bytes
         self._max_threads = max(threads, _REMOTE_THREADS if listing.is_remote else 2)
-        self._pid = os.getpid()
         self._stop = threading.Event()
         self._lock = threading.Lock()
-        self._services: list[Service] = []
         self._busy = 0
         self._streams: dict[int, _Slot] = {}
-
-    def add_thread(self) -> None:
-        with self._lock:
-            if self._busy >= len(self._services) < self._max_threads and not self._stop.is_set():
-                self._services.append(Service(self.channel, self._handle))
+        super().__init__(self.channel, self._answer)
 
     def close(self) -> None:
         if os.getpid() != self._pid:
             return
+        # The channel first, so that the engine sees a cancellation and not a failed download.
+        self.channel.close()
         self._stop.set()
-        with self._lock:
-            services = list(self._services)
-        for service in services:
-            service.close()
+        super().close()
         for number in list(self._streams):
             self._drop(number)
 
@@ -84,12 +78,13 @@ class _Server:
         finally:
             slot.lock.release()
 
-    def _handle(self, call: _core.SourceCall) -> None:
+    def _answer(self, call: _core.SourceCall) -> None:
         if call.abandoned:
             return self._drop(call.stream)
         with self._lock:
             self._busy += 1
-        self.add_thread()
+            if self._busy >= len(self._threads) < self._max_threads and not self._stop.is_set():
+                self.add_thread()
         try:
             if call.stream not in self._streams:
                 self._streams[call.stream] = _Slot(self._open(call), threading.Lock())
