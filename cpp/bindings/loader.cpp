@@ -170,12 +170,15 @@ void bind_loader(nb::module_& module) {
            })
       .def("next", [](LoaderHandle& self) { return next_step(*self.shared); })
       .def("expect_skip", [](LoaderHandle& self, uint64_t steps) { self.shared->expect_skip(steps); })
-      .def(
-          "locate",
-          [](LoaderHandle& self, const Piece& piece) {
-            return self.shared->options().sources[piece.document.source].locate(piece.document.origin);
-          },
-          WithoutGil())
+      .def("locate",
+           [](LoaderHandle& self, const Piece& piece) {
+             std::string place;
+             {
+               const nb::gil_scoped_release release;
+               place = self.shared->options().sources[piece.document.source].locate(piece.document.origin);
+             }
+             return to_str(place);
+           })
       .def("stop", [](LoaderHandle& self) { self.shared->stop(); }, WithoutGil());
 }
 
