@@ -46,9 +46,8 @@ class Training(TrainerCallback):  # type: ignore[misc]
         self._first_state = self._last_state = loader.state_dict()
         self._epoch = self._step = 0
         if checkpoint:
-            self._step = TrainerState.load_from_json(
-                os.path.join(checkpoint, "trainer_state.json")
-            ).global_step
+            saved = TrainerState.load_from_json(os.path.join(checkpoint, "trainer_state.json"))
+            self._step, self._epoch = saved.global_step, int(saved.epoch or 0)
             if not args.ignore_data_skip:
                 self._restore(checkpoint, allow_changes)
         loader._stepper.begin()
@@ -67,6 +66,9 @@ class Training(TrainerCallback):  # type: ignore[misc]
             )
         states, _, self._epoch = read_state_file(checkpoint)
         self._loader.load_state_dict(states, allow_changes)
+        # A changed recipe may have more to give in an epoch that had ended.
+        if states[0]["ended"] and not self._loader._stepper.progress.ended:
+            self._epoch -= 1
 
     def save(self, folder: str, writes: bool) -> None:
         """Every process must call it."""
