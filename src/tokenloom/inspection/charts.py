@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import tables
-from .row_text import one_line
 from .tables import Stats
 
 COLOURS = 8  # How many the style sheet has. Further sources share a grey.
@@ -48,7 +47,7 @@ def mix(stats: Stats) -> list[dict[str, Any]]:
 
 def timeline(stats: Stats) -> list[Bar]:
     """A stack of the sources' shares for each stretch of rows."""
-    names = [line[0] for line in tables.mix_table(stats)[1:]]
+    names = [name for name, _ in tables.by_source(stats)]
     bars, first, before = [], 0, [0] * len(names)
     for point in stats["timeline"]:
         rows, now = point["rows"], point[stats["mix_by"]]
@@ -70,6 +69,8 @@ def positions(counts: dict[str, int]) -> list[Bar]:
     names = {"loss": "with loss", "no-loss": "without loss", "padding": "padding"}
     bars, left = [], 0.0
     for part, count in parts.items():
+        if not count:
+            continue
         width = 100 * count / counts["all"]
         bars.append(Bar(left, 0, width, 100, part, f"{names[part]} {tables.percent(count, counts['all'])}"))
         left += width
@@ -88,7 +89,7 @@ def histograms(stats: Stats) -> list[dict[str, Any]]:
     every = -(-(high - low) // _MOST_AXIS_LABELS)
     ticks = [(place(2**power), short(2**power)) for power in range(high, max(low, 0) - 1, -every)]
     charts = []
-    for index, (name, own) in enumerate((stats.get("sources") or {"store": stats}).items()):
+    for index, (name, own) in enumerate(tables.by_source(stats)):
         if not (lengths := own["lengths"]):
             continue
         tallest = max(bin["documents"] for bin in lengths["histogram"])
@@ -102,7 +103,7 @@ def histograms(stats: Stats) -> list[dict[str, Any]]:
             )
         charts.append(
             {
-                "name": one_line(name),
+                "name": name,
                 "bars": bars,
                 "ticks": ticks,
                 "peak": tables.percent(tallest, lengths["documents"]),

@@ -42,12 +42,17 @@ def span_text(span: Span) -> str:
 
 def counts_line(sequence: dict[str, Any]) -> str:
     tokens = sequence["width"] - sequence["padding"]
-    return f"{tokens:,} {sequence['name']}, {sequence['loss']:,} with loss, {sequence['padding']:,} padding"
+    loss = f"{sequence['loss']:,} with loss, " if sequence["name"] == "tokens" else ""
+    return f"{tokens:,} {sequence['name']}, {loss}{sequence['padding']:,} padding"
 
 
 def places_pieces(row: Row) -> bool:
     """False where a denoiser has cut the pieces up, so that no stretch of the row is one piece."""
     return any(part["piece"] is not None for sequence in row["sequences"] for part in sequence["parts"])
+
+
+def part_title(sequence: dict[str, Any], number: int) -> str:
+    return f"{sequence['name']} of example {number}" if len(sequence["parts"]) > 1 else str(sequence["name"])
 
 
 def piece_note(piece: dict[str, Any]) -> str:
@@ -95,11 +100,11 @@ class Terminal:
 
     def _sequence(self, sequence: dict[str, Any], pieces: list[dict[str, Any]] | None) -> Iterator[str]:
         at = 0
-        for part in sequence["parts"]:
+        for number, part in enumerate(sequence["parts"], 1):
             yield from self._padding(at, part["position"])
             at = part["position"] + part["length"]
             if pieces is None:
-                title = self._paint(sequence["name"], _CYAN)
+                title = self._paint(part_title(sequence, number), _CYAN)
             else:
                 title = "the row's BOS" if part["piece"] is None else self._origin(pieces[part["piece"]])
             yield f"[{part['position']}-{at - 1}] {title}"

@@ -12,7 +12,8 @@ from .. import _core
 from ..loader.engine import Share
 from ..loader.stepper import Stepper
 from ..recipe.layouts import Concat
-from .sequences import Sequence, keeps_documents, read_sequences
+from ..recipe.objectives import Denoising
+from .sequences import Sequence, read_sequences
 from .spans import SpanDecoder
 
 Row = dict[str, Any]
@@ -50,9 +51,9 @@ def describe_row(stepper: Stepper, step: _core.Step, decoder: SpanDecoder) -> Ro
     """`step` is the stepper's last, and has one row."""
     plan, batch, [pieces] = stepper.plan, step.batch(), step.rows()
     row_bos = isinstance(plan.layout, Concat) and plan.layout.row_bos
+    aligned = not isinstance(plan.recipe.objective, Denoising)  # A denoiser cuts the pieces up.
     sequences = []
-    for sequence in read_sequences(batch, plan.recipe):
-        aligned = keeps_documents(plan.recipe)
+    for sequence in read_sequences(batch, plan):
         parts = _piece_parts(sequence, pieces, row_bos) if aligned else _segment_parts(sequence)
         sequences.append(_describe_sequence(sequence, parts, decoder))
     return {

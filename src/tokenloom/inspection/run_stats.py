@@ -101,7 +101,7 @@ class _Tally:
 
     def add(self, step: _core.Step) -> None:
         rows, self._rows = step.position.row - self._rows, step.position.row
-        for sequence in read_sequences(step.batch(), self._plan.recipe):
+        for sequence in read_sequences(step.batch(), self._plan):
             counts = self.positions.setdefault(sequence.name, {"all": 0, "loss": 0, "padding": 0})
             counts["all"] += rows * sequence.width
             counts["loss"] += int(np.count_nonzero(sequence.loss[:rows]))

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..recipe.recipe import Recipe
+from ..loader.plan import Plan
+from ..recipe.objectives import Denoising
 
 Array = NDArray[Any]
 
@@ -33,19 +34,43 @@ class Sequence:
         return np.asarray((self.segments[:, : self.width] == 0).sum(axis=1))
 
 
-def keeps_documents(recipe: Recipe) -> bool:
-    """Whether a row is its pieces side by side. A denoiser cuts them up."""
-    return recipe.objective.kind in ("causal", "fim")
-
-
-def read_sequences(batch: Mapping[str, Any], recipe: Recipe) -> list[Sequence]:
+def read_sequences(batch: Mapping[str, Any], plan: Plan) -> list[Sequence]:
+    recipe = plan.recipe
+    if "decoder_target_tokens" in batch:
+        return _from_seqio(batch, plan.vocabulary.eos)
     ids = batch["input_ids"]
     segments = batch.get("segment_ids", batch.get("attention_mask"))
     if "targets" in batch:
         return [_with_targets(ids, segments, batch["targets"], recipe.ignore_index)]
     loss = batch["labels"] != recipe.ignore_index
+    if isinstance(recipe.objective, Denoising) and not recipe.objective.decoder_only:
+        return [_encoder(ids, segments), Sequence("targets", batch["labels"], _through_last(loss), loss)]
     loss[:, 0] = False  # The model shifts the labels, and nothing comes before the first.
     return [Sequence("tokens", ids, segments, loss)]
+
+
+def _encoder(ids: Array, segments: Array) -> Sequence:
+    return Sequence("inputs", ids, segments, np.zeros(ids.shape, bool))
+
+
+def _through_last(marked: Array) -> Array:
+    return np.logical_or.accumulate(marked[:, ::-1], axis=1)[:, ::-1]
+
+
+def _from_seqio(batch: Mapping[str, Any], eos: int | None) -> list[Sequence]:
+    """Unpacked features have no mask, and their padding is 0."""
+    loss = batch["decoder_loss_weights"] != 0
+    segments = batch.get("decoder_segment_ids", _through_last(loss))
+    if "encoder_input_tokens" not in batch:
+        return [Sequence("tokens", batch["decoder_target_tokens"], segments, loss)]
+    inputs = batch["encoder_input_tokens"]
+    real = _through_last(inputs != 0)
+    if eos == 0:  # The first 0 after the text is no padding.
+        real = np.hstack([real[:, :1], real[:, :-1]])
+    return [
+        _encoder(inputs, batch.get("encoder_segment_ids", real)),
+        Sequence("targets", batch["decoder_target_tokens"], segments, loss),
+    ]
 
 
 def _with_targets(ids: Array, segments: Array, targets: Array, ignore_index: int) -> Sequence:

@@ -18,7 +18,9 @@ class SpanDecoder:
     def __init__(self, tokenizer: Tokenizer | None) -> None:
         self._tokenizer = tokenizer
         self._special: set[int | None] = set()
+        self._lead: list[int] = []
         if tokenizer:
+            self._lead = tokenizer.encode("a").tolist()
             self._special = {id for _, id, special in tokenizer._added_tokens if special}
             self._special |= {tokenizer.bos_id, tokenizer.eos_id, *tokenizer._sentinel_ids}
 
@@ -43,10 +45,13 @@ class SpanDecoder:
         return (self._tokenizer and self._tokenizer.id_to_token(id)) or f"id {id}"
 
     def _text(self, ids: list[int]) -> str:
-        return self._tokenizer.decode(ids) if self._tokenizer else "".join(f"{id} " for id in ids)
+        if self._tokenizer is None:
+            return "".join(f"{id} " for id in ids)
+        # Many decoders drop a space that the first token has, so another token goes first.
+        return self._tokenizer.decode(self._lead + ids).removeprefix(self._tokenizer.decode(self._lead))
 
     def _text_spans(self, ids: list[int], loss: list[bool]) -> list[Span]:
-        """Spans decoded apart would lose leading spaces, and break a character whose bytes lie in two."""
+        """Spans decoded apart would break a character whose bytes lie in two."""
         whole = self._text(ids)
         spans, tokens, chars = [], 0, 0
         for has_loss, group in itertools.groupby(loss):

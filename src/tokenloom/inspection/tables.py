@@ -85,7 +85,7 @@ def asked_title(stats: Stats) -> str:
 
 def mix_table(stats: Stats) -> Table:
     table = [["source", asked_title(stats), "actual", "epochs", "documents", "tokens", "bits per token"]]
-    for name, own in stats["sources"].items():
+    for name, own in by_source(stats):
         epochs = (
             "<1"
             if own["epochs"] is None
@@ -95,31 +95,38 @@ def mix_table(stats: Stats) -> Table:
         )
         shares = [percent(own["weight"]), percent(own["share"])]
         sizes = [f"{own['documents']:,}", f"{own['tokens']:,}"]
-        table.append([one_line(name), *shares, epochs, *sizes, bits(own["bits_per_token"])])
+        table.append([name, *shares, epochs, *sizes, bits(own["bits_per_token"])])
     return table
 
 
-def lengths_by_source(stats: Stats) -> list[tuple[str, Stats]]:
-    named = stats.get("sources") or {"store": stats}
-    return [(one_line(name), own["lengths"]) for name, own in named.items() if own["lengths"]]
+def by_source(stats: Stats) -> list[tuple[str, Stats]]:
+    """Each source's printable name and figures. A store is its own one source."""
+    return [(one_line(name), own) for name, own in stats.get("sources", {"store": stats}).items()]
 
 
 def length_table(stats: Stats) -> Table:
-    has_rows = stats["kind"] == "recipe"
-    table = [["source", "mean", *_LENGTH_COLUMNS.values(), *["over seq_len"] * has_rows]]
-    for name, lengths in lengths_by_source(stats):
+    """Dropped documents are in no figure, and are most often the longest, so their share stands beside."""
+    has_rows, has_drops = stats["kind"] == "recipe", bool(stats.get("documents_dropped"))
+    table = [
+        ["source", "mean", *_LENGTH_COLUMNS.values()] + ["over seq_len"] * has_rows + ["dropped"] * has_drops
+    ]
+    for name, own in by_source(stats):
+        if not (lengths := own["lengths"]):
+            continue
         line = [name, f"{lengths['mean']:,.0f}", *(f"{lengths[key]:,}" for key in _LENGTH_COLUMNS)]
-        table.append([*line, percent(lengths["over_seq_len"], lengths["documents"])] if has_rows else line)
+        if has_rows:
+            line.append(percent(lengths["over_seq_len"], lengths["documents"]))
+        if has_drops:
+            line.append(percent(own["documents_dropped"], own["documents_dropped"] + lengths["documents"]))
+        table.append(line)
     return table
 
 
 def exception_table(stats: Stats) -> Table:
     """Has no line below its heading if nothing was left out, cut or repeated."""
     table = [["source", "what", "count"]]
-    for name, own in (stats.get("sources") or {"store": stats}).items():
-        table += [
-            [one_line(name), what, f"{own[key]:,}"] for key, what in _EXCEPTIONS.items() if own.get(key)
-        ]
+    for name, own in by_source(stats):
+        table += [[name, what, f"{own[key]:,}"] for key, what in _EXCEPTIONS.items() if own.get(key)]
     return table
 
 
