@@ -1,4 +1,4 @@
-"""Writes tiny, sound files for the tokenizer's fuzzers to start from: `python fuzz/tokenizer_seeds.py FOLDER`."""
+"""Writes tiny files for the tokenizer's fuzzers to start from: `python fuzz/tokenizer_seeds.py FOLDER`."""
 
 import io
 import sys

@@ -41,6 +41,16 @@ WideText view_of(nb::handle text) {
                        : Encoding::kUcs4};
 }
 
+// Users keep millions of short results, and an encoder leaves room to spare behind each.
+void trim(Buffer<TokenId>& ids) {
+  constexpr size_t kShort = 64 << 10;
+  if (ids.size() > kShort) return;
+  Buffer<TokenId> exact;
+  exact.spare(ids.size() + 1);  // An array needs an address even when it is empty.
+  exact.append(ids);
+  ids = std::move(exact);
+}
+
 // A tuple, since another thread could empty a list while the GIL is released.
 auto encode(const Handle<Tokenizer>& self, const nb::tuple& texts, bool is_plain, size_t threads) {
   std::vector<WideText> views;
@@ -59,7 +69,7 @@ auto encode(const Handle<Tokenizer>& self, const nb::tuple& texts, bool is_plain
           due = std::chrono::steady_clock::now() + kInterval;
         });
   }
-  rows->values.spare(1);  // An array needs an address even when it is empty.
+  trim(rows->values);
   const nb::capsule owner(rows.get(),
                           [](void* kept) noexcept { delete static_cast<Ragged<TokenId>*>(kept); });
   Ragged<TokenId>& kept = *rows.release();

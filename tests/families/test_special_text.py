@@ -42,7 +42,7 @@ def load(folder, family, native, normalizer=(), **parts):
 
 
 def templated(tokenizer, parts, markers=()):
-    """Even parts are the template's and odd parts the user's. Returns the ids, and whether any token stayed text."""
+    """Odd parts are the user's. Returns the ids, and whether any token stayed text."""
     ends = [len("".join(parts[: index + 1]).encode()) for index in range(len(parts))]
     verbatim = [(ends[index - 1], ends[index]) for index in range(1, len(parts), 2)]
     opened = tokenizer._open(1)
@@ -123,6 +123,7 @@ def test_control_pieces_of_a_model_file_are_for_templates_only(tmp_path, model_t
     assert encode_plain(tokenizer, ["say [INST] <ai>"]) == [words]
     assert tokenizer.encode("say [INST]<ai>").tolist() == [*reference.encode(["say [INST]"])[0], ai]
     assert templated(tokenizer, ["[INST]", "say [INST] <ai>", "<ai></s>"]) == ([inst, *words, ai, 2], True)
+    assert tl.Tokenizer.load(tokenizer, add_tokens=["[INST]"]).encode("[INST]").tolist() == [inst]
     ids = [1, *tokenizer.encode("a<ai>"), 2]
     assert (tokenizer.decode(ids), tokenizer.decode(ids, skip_special_tokens=True)) == ("a<ai>", "a")
 

@@ -1,5 +1,6 @@
 """encode, encode_batch and decode: their arguments, threads, forks and signals."""
 
+import json
 import subprocess
 import sys
 
@@ -100,9 +101,10 @@ busy = False
 
 def test_ctrl_c_ends_a_long_batch():
     # Finishing would take minutes: the text is 400 GB of spaces, which BERT's rules turn into no ids.
+    file = tokenizer_file("wordpiece", {"vocab": {"[UNK]": 0}})
     script = f"""
-import json, tokenizers
-t = tokenloom.Tokenizer.load(tokenizers.Tokenizer.from_str(json.dumps({tokenizer_file("wordpiece", {"vocab": {"[UNK]": 0}})})))
+import tokenizers
+t = tokenloom.Tokenizer.load(tokenizers.Tokenizer.from_str({json.dumps(file)!r}))
 t.encode("warm")
 texts = [" " * 1_000_000] * 400_000
 threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()

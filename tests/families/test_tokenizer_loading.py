@@ -253,5 +253,6 @@ def test_an_unknown_part_is_named_and_goes_to_the_reference(tmp_path, file, part
 
 def test_loading_imports_nothing_heavy():
     heavy = {"numpy", "tokenizers", "huggingface_hub"}
-    code = f"import sys, tokenloom; tokenloom.Tokenizer.load(sys.argv[1])._open(2); print(sys.modules.keys() & {heavy})"
+    code = "import sys, tokenloom; tokenloom.Tokenizer.load(sys.argv[1])._open(2)"
+    code += f"; print(sys.modules.keys() & {heavy})"
     assert subprocess.check_output([sys.executable, "-c", code, SMALL_TOKENIZER], text=True) == "set()\n"

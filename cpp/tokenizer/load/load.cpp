@@ -30,9 +30,10 @@ bool make_special(const std::string& spelling, Vocabulary& vocabulary) {
   }
   const TokenId id = vocabulary.find(spelling).value_or(vocabulary.size());
   const AddedToken* known = vocabulary.added_token(id);
-  if (known != nullptr && known->special) return false;
+  if (known != nullptr && known->special && !known->templates_only) return false;
   AddedToken token = known != nullptr ? *known : AddedToken{spelling, id};
   token.special = true;
+  token.templates_only = false;
   vocabulary.add(std::move(token));
   return true;
 }

@@ -83,7 +83,8 @@ void build_bpe(const SentencePieceFile& file, SpaceRules spaces, Pipeline& pipel
   if (hidden.empty()) return;
   ScoredVocabulary plain = file.vocabulary;
   for (const TokenId id : hidden) {
-    if (plain.pieces[id].kind != Kind::kByte) plain.pieces[id].kind = Kind::kControl;
+    Kind& kind = plain.pieces[id].kind;
+    if (kind == Kind::kNormal || kind == Kind::kUserDefined) kind = Kind::kControl;
   }
   pipeline.plain_model = make_or_reject(plain);
 }

@@ -24,10 +24,6 @@ constexpr TokenId id_of(uint64_t piece) { return static_cast<TokenId>(piece); }
 }  // namespace
 
 void Lattice::set_text(std::span<const std::string_view> words, double start) {
-  if (nodes_.capacity() > kKeptNodes) {
-    nodes_ = {};
-    text_ = {};
-  }
   text_.clear();
   for (const std::string_view word : words) {
     text_.append(word);
@@ -172,7 +168,12 @@ Score Lattice::encode_from(Score score, std::string_view text, Buffer<TokenId>& 
   set_text({&text, 1}, score);
   search<Score, false>();
   append_path(0, text.size(), ids);
-  return static_cast<Score>(nodes_[text.size()].score);
+  score = static_cast<Score>(nodes_[text.size()].score);
+  if (nodes_.capacity() > kKeptNodes) {
+    nodes_ = {};
+    text_ = {};
+  }
+  return score;
 }
 
 template float Lattice::encode_from(float, std::string_view, Buffer<TokenId>&);

@@ -6,7 +6,7 @@ import abc
 import functools
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from .. import _core
@@ -116,16 +116,20 @@ class _Tokenizers(Reference):
         tokenizer.encode_special_tokens = True
         return tokenizer
 
-    def _disguised(self, ids: frozenset[int]) -> Any:
+    @functools.cached_property
+    def _without_special_pieces(self) -> Any:
+        tokenizer = self._disguised({id for id, spelling in self._special.items() if len(spelling) > 1})
+        tokenizer.encode_special_tokens = True
+        return tokenizer
+
+    def _disguised(self, ids: Collection[int]) -> Any:
         """The tokenizer with these tokens under spellings that no text has, and the same ids."""
-        if ids not in self._disguises:
-            names = {text: _disguise(id) for text, id in self._added.items() if id in ids}
-            file = json.loads(self._matching.to_str())
-            for token in file["added_tokens"]:
-                token["content"] = names.get(token["content"], token["content"])
-            _rename_pieces(file["model"], names)
-            self._disguises[ids] = type(self._matching).from_str(json.dumps(file))
-        return self._disguises[ids]
+        names = {text: _disguise(id) for text, id in self._added.items() if id in ids}
+        file = json.loads(self._matching.to_str())
+        for token in file["added_tokens"]:
+            token["content"] = names.get(token["content"], token["content"])
+        _rename_pieces(file["model"], names)
+        return type(self._matching).from_str(json.dumps(file))
 
     def decode(self, ids: list[int], skip_special_tokens: bool) -> str:
         return str(self._matching.decode(ids, skip_special_tokens=skip_special_tokens))
@@ -135,12 +139,10 @@ class _Tokenizers(Reference):
 
     def _plain(self, texts: list[str]) -> list[list[int]]:
         rows = [row.ids for row in self._unmatching.encode_batch_fast(texts, add_special_tokens=False)]
-        for index, text in enumerate(texts):
-            # The model itself may hold a special token as a piece.
-            found = self._special.keys() & rows[index]
-            if any(len(self._special[id]) > 1 for id in found):
-                ids = frozenset(id for id, spelling in self._special.items() if len(spelling) > 1)
-                rows[index] = self._disguised(ids).encode_batch_fast([text], add_special_tokens=False)[0].ids
+        # The model itself may hold a special token as a piece.
+        again = [index for index, row in enumerate(rows) if not self._special.keys().isdisjoint(row)]
+        for index in again:
+            rows[index] = self._without_special_pieces.encode(texts[index], add_special_tokens=False).ids
         return rows
 
     def _guarded(self, text: str, keeps_text: KeepsText, guarded: frozenset[int]) -> list[int]:
@@ -161,8 +163,9 @@ class _Tokenizers(Reference):
                 parts += [text[done:begin], _disguise(id)]
                 done = end
         if changed:
-            disguised = "".join(parts) + text[done:]
-            encoding = self._disguised(guarded).encode_batch_fast([disguised], add_special_tokens=False)[0]
+            if guarded not in self._disguises:
+                self._disguises[guarded] = self._disguised(guarded)
+            encoding = self._disguises[guarded].encode("".join(parts) + text[done:], add_special_tokens=False)
         return list(encoding.ids)
 
     def _is_spelled(self, text: str, spelling: str) -> bool:
@@ -207,7 +210,8 @@ class _SentencePiece(Reference):
             raise damaged(files, error) from None
         self._addition = _any_of(self._additions)
         for spelling in self._additions:
-            if self._added[spelling] < len(self._processor):
+            id = self._added[spelling]
+            if id < len(self._processor) and not self._processor.is_control(id):
                 raise RecipeError(
                     f"tokenizer: cannot make the piece {spelling!r} of {files.name} special, since "
                     f"{loaded.unsupported} is not implemented natively; add only new tokens"
