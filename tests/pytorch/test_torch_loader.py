@@ -190,7 +190,14 @@ assert total(batch) == (batch["input_ids"] * batch["attention_mask"]).sum()
 packed = next(iter(tl.Loader(sys.argv[2:], sys.argv[1], 16, boundaries=True)))
 for moved in (jax.device_put(packed), jax.jit(lambda batch: batch)(packed)):
     assert all((moved[name] == value).all() for name, value in packed.items())
+
+# Frameworks keep a running loader alive until the modules are torn down.
+import os
+from tokenloom.loader import engine
+os.kept, sys.kept = loader, engine
+next(iter(loader))
 """
     command = [sys.executable, "-W", "error::UserWarning", "-c", program, SMALL_TOKENIZER, *recipe["sources"]]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+    assert "Exception ignored" not in result.stderr

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -80,7 +81,10 @@ class Engine:
         if self._loader:
             self._loader.stop()
 
-    __del__ = close
+    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        # By then the exit hook has closed it, and the modules that `close` uses may be gone.
+        if not is_finalizing():
+            self.close()
 
 
 def _options(plan: Plan, share: Share, place: Place, services: ExitStack) -> _core.LoaderOptions:
