@@ -1,5 +1,6 @@
 #include "io/decoded_text.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.hpp"
@@ -74,6 +75,25 @@ void refuse_other_kinds(std::string_view head) {
   }
 }
 
+// For files whose lines all end in a bare carriage return, as on old Macs.
+class ReturnsAsFeeds : public ByteStream {
+ public:
+  explicit ReturnsAsFeeds(std::unique_ptr<ByteStream> source) : source_(std::move(source)) {}
+
+  static bool suits(std::string_view head) {
+    return head.find('\n') == std::string_view::npos && std::ranges::count(head, '\r') > 1;
+  }
+
+  size_t read(std::span<char> out) override {
+    const size_t count = source_->read(out);
+    std::ranges::replace(out.first(count), '\r', '\n');
+    return count;
+  }
+
+ private:
+  std::unique_ptr<ByteStream> source_;
+};
+
 }  // namespace
 
 DecodedText decode_text(std::unique_ptr<ByteStream> stored, bool named_compressed,
@@ -97,6 +117,8 @@ DecodedText decode_text(std::unique_ptr<ByteStream> stored, bool named_compresse
   } else if (named_compressed && text.is_plain) {
     refuse_damaged_header(head);
   }
+  if (ReturnsAsFeeds::suits(text.stream->head()))
+    continue_with(std::make_unique<ReturnsAsFeeds>(std::move(text.stream)));
   return text;
 }
 

@@ -19,8 +19,8 @@ struct DecodedText {
   bool is_plain = true;                  // Its bytes are the file's, so it can be read from any offset.
 };
 
-// Undoes compression and UTF-16, which it knows by their first bytes. Throws DataError for a file that is
-// plainly no text, such as a Git LFS pointer.
+// Undoes compression, UTF-16 and old Mac line ends, which it knows by their first bytes. Throws DataError for
+// a file that is plainly no text, such as a Git LFS pointer.
 DecodedText decode_text(std::unique_ptr<ByteStream> stored, bool named_compressed,
                         const ForeignDecoder& foreign);
 

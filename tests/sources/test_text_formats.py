@@ -28,6 +28,7 @@ SAVED_AS = {
     "utf-8": str.encode,
     "bom": lambda text: text.encode("utf-8-sig"),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
     "utf-16-le": lambda text: ("\ufeff" + text).encode("utf-16-le"),
     "utf-16-be": lambda text: ("\ufeff" + text).encode("utf-16-be"),
 }
@@ -122,11 +123,11 @@ def test_a_file_may_hold_no_records(tmp_path, content):
 
 @pytest.mark.parametrize("saved_as", SAVED_AS)
 def test_plain_text(tmp_path, saved_as):
-    content = "\nOne\u2028one\n  two \n\n \nThree\rfour\n"
+    content = "\nOne\u2028one\n  two \n\n \nThree\x85four\n"
     path = write(tmp_path, "a.TXT", SAVED_AS[saved_as](content))
     assert texts(path) == [content]
-    assert texts(path, format="lines") == ["One\u2028one", "  two ", "Three\rfour"]
-    assert texts(path, format="paragraphs") == ["One\u2028one\n  two ", "Three\rfour"]
+    assert texts(path, format="lines") == ["One\u2028one", "  two ", "Three\x85four"]
+    assert texts(path, format="paragraphs") == ["One\u2028one\n  two ", "Three\x85four"]
     for format in ["text", "lines", "paragraphs"]:
         check_reopening(path, format=format)
 
@@ -198,3 +199,7 @@ def test_other_fields_may_be_anything(tmp_path):
     for order in (lines, lines[::-1]):
         with opened(write(tmp_path, "a.jsonl", "".join(order))) as core:
             assert core.scan(TEXT) == (len(lines), 3 * len(lines))
+
+
+def test_a_carriage_return_is_text_in_a_file_that_has_line_feeds(tmp_path):
+    assert texts(write(tmp_path, "a.txt", "a\rb\rc\nd"), format="lines") == ["a\rb\rc", "d"]
