@@ -61,8 +61,10 @@ TEST(Json, ErrorsNameThePlace) {
 TEST(FieldReader, UnescapesAtEveryOffset) {
   for (size_t padding = 0; padding < 80; ++padding) {
     const std::string pad(padding, 'x');
-    EXPECT_EQ(text_of(R"({"text":")" + pad + R"(\n\u65e5\ud83d\ude00\ud800\u00e9)" + pad + R"(\\"})"),
-              pad + "\n日😀\xef\xbf\xbdé" + pad + "\\");
+    std::string json = R"({"text":")" + pad, text = pad;
+    json.append(R"(\n\u65e5\ud83d\ude00\ud800\u00e9)").append(pad).append(R"(\\"})");
+    text.append("\n日😀\xef\xbf\xbdé").append(pad).append("\\");
+    EXPECT_EQ(text_of(json), text);
   }
 }
 
