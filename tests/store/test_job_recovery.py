@@ -3,6 +3,7 @@ import itertools
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import time
@@ -102,6 +103,7 @@ def test_kills_at_random_moments_on_the_real_corpus(data, tmp_path):
         process.kill()
         process.wait()
         kept.append(finish_after_kill(args, out, expected, **keywords))
+        shutil.rmtree(out)
     print("shards kept:", kept)
     assert any(kept)
 
