@@ -50,17 +50,30 @@ struct Avx512 : Avx2 {
   }
 
   [[TOKENLOOM_AVX512]] static uint16_t* list_bits(uint64_t mask, size_t base, uint16_t* out) {
-    const __m512i places = _mm512_maskz_compress_epi8(mask, _mm512_loadu_si512(kCounting.data()));
-    const __m512i offset = _mm512_set1_epi16(static_cast<int16_t>(base));
     const int count = std::popcount(mask);
-    const __m256i first = _mm512_maskz_extracti64x4_epi64(0xF, places, 0);
-    _mm512_storeu_si512(out, _mm512_add_epi16(_mm512_cvtepu8_epi16(first), offset));
+    const __m512i offset = _mm512_set1_epi16(static_cast<int16_t>(base));
+    _mm512_storeu_si512(out, _mm512_add_epi16(pick_and_widen(mask, kCounting.data()), offset));
     if (count > 32) {
-      const __m256i second = _mm512_maskz_extracti64x4_epi64(0xF, places, 1);
-      _mm512_storeu_si512(out + 32, _mm512_add_epi16(_mm512_cvtepu8_epi16(second), offset));
+      const uint64_t rest = _pdep_u64(~uint64_t{0} << 32, mask);
+      _mm512_storeu_si512(out + 32, _mm512_add_epi16(pick_and_widen(rest, kCounting.data()), offset));
     }
     return out + count;
   }
+
+  [[TOKENLOOM_AVX512]] static size_t decode_wide(const char* block, uint64_t leads, size_t base,
+                                                 uint16_t* places, uint16_t* codes) {
+    using Words [[gnu::vector_size(64)]] = uint16_t;
+    const auto first = Words(pick_and_widen(leads, block));
+    const Words two = (first & 0x1F) << 6 | (Words(pick_and_widen(leads, block + 1)) & 0x3F);
+    const Words three = two << 6 | (Words(pick_and_widen(leads, block + 2)) & 0x3F);
+    _mm512_storeu_si512(codes, __m512i(first < 0xE0 ? two : first < 0xF0 ? three : Words{}));
+    _mm512_storeu_si512(
+        places, __m512i(Words(pick_and_widen(leads, kCounting.data())) + static_cast<uint16_t>(base)));
+    return std::popcount(leads);
+  }
+
+  // Not for AVX2, since this instruction is very slow before Zen 3.
+  [[TOKENLOOM_AVX512]] static uint64_t deposit(uint64_t bits, uint64_t mask) { return _pdep_u64(bits, mask); }
 
   [[TOKENLOOM_AVX512]] static uint64_t nonzero(const uint64_t* masks, size_t count) {
     uint64_t found = 0;
@@ -71,12 +84,29 @@ struct Avx512 : Avx2 {
     return _bzhi_u64(found, static_cast<unsigned>(count));
   }
 
+  template <size_t Count>
+  [[TOKENLOOM_AVX512]] static uint32_t* select(const uint32_t* values, uint64_t mask, uint32_t* out) {
+    for (size_t at = 0; at < Count; at += 16, mask >>= 16) {
+      const __m512i sixteen = _mm512_loadu_si512(values + at);
+      _mm512_storeu_si512(out, _mm512_mask_compress_epi32(sixteen, static_cast<__mmask16>(mask), sixteen));
+      out += std::popcount(mask & 0xFFFF);
+    }
+    return out;
+  }
+
  private:
   static constexpr auto kCounting = [] {
     std::array<uint8_t, kBlock> bytes{};
     for (size_t at = 0; at < kBlock; ++at) bytes[at] = static_cast<uint8_t>(at);
     return bytes;
   }();
+
+  // The first 32 of the bytes that `mask` picks, as 16-bit numbers.
+  [[TOKENLOOM_AVX512]] static __m512i pick_and_widen(uint64_t mask, const void* from) {
+    const __m512i bytes = _mm512_loadu_si512(from);
+    return _mm512_cvtepu8_epi16(
+        _mm512_maskz_extracti64x4_epi64(0xF, _mm512_mask_compress_epi8(bytes, mask, bytes), 0));
+  }
 
   [[TOKENLOOM_AVX512]] static __m512i look_up(const AsciiTable& table, __m512i bytes) {
     return _mm512_permutex2var_epi8(_mm512_loadu_si512(&table[0]), bytes, _mm512_loadu_si512(&table[64]));

@@ -34,4 +34,15 @@ void dispatch(Work work) {
   }
 }
 
+// Calls visit(index) for each mask that has a bit set, with few branches where those are few.
+template <typename Cpu, typename Visit>
+TOKENLOOM_INLINE inline void for_each_nonzero(Cpu cpu, const uint64_t* masks, size_t count, Visit visit) {
+  for (size_t first = 0; first < count; first += 64) {
+    for (uint64_t set = cpu.nonzero(masks + first, std::min<size_t>(count - first, 64)); set != 0;
+         set &= set - 1) {
+      visit(first + std::countr_zero(set));
+    }
+  }
+}
+
 }  // namespace tokenloom::simd

@@ -28,6 +28,13 @@ template <typename T>
   std::memcpy(to, &value, sizeof value);
 }
 
+// 1 or 0, hidden from the compiler so that it cannot turn arithmetic on it back into a branch.
+[[gnu::always_inline]] inline uint32_t as_number(bool condition) {
+  auto number = static_cast<uint32_t>(condition);
+  asm("" : "+r"(number));
+  return number;
+}
+
 // A value for each ASCII byte.
 using AsciiTable = std::array<uint8_t, 128>;
 
@@ -91,6 +98,30 @@ struct Portable {
     return out;
   }
 
+  // Lists the characters that start in a block and are not ASCII: `base` plus their places, and their code
+  // points, with 0 for those beyond U+FFFF. Returns their number. May write 32 of each, and read 3 bytes
+  // more.
+  static size_t decode_wide(const char* block, uint64_t leads, size_t base, uint16_t* places,
+                            uint16_t* codes) {
+    size_t count = 0;
+    for (; leads != 0; leads &= leads - 1, ++count) {
+      const size_t at = std::countr_zero(leads);
+      const auto word = load<uint32_t>(block + at);
+      const uint32_t two = (word & 0x1F) << 6 | (word >> 8 & 0x3F);
+      const uint32_t three = two << 6 | (word >> 16 & 0x3F);
+      places[count] = static_cast<uint16_t>(base + at);
+      codes[count] = static_cast<uint16_t>((word & 0x20) == 0 ? two : (word & 0x10) == 0 ? three : 0);
+    }
+    return count;
+  }
+
+  // Deals the low bits of `bits` out to the places that `mask` has set.
+  static uint64_t deposit(uint64_t bits, uint64_t mask) {
+    uint64_t dealt = 0;
+    for (; mask != 0; mask &= mask - 1, bits >>= 1) dealt |= mask & -mask & -(bits & 1);
+    return dealt;
+  }
+
   // Which of up to 64 masks have a bit set. May read up to seven more.
   static uint64_t nonzero(const uint64_t* masks, size_t count) {
     uint64_t found = 0;
@@ -104,6 +135,13 @@ struct Portable {
     uint32_t least = values[0];
     for (size_t at = 1; at < Count; ++at) least = std::min(least, values[at]);
     return least;
+  }
+
+  // Writes values[i] for each set bit i, and returns their end. May read and write `Count` values in all.
+  template <size_t Count>
+  static uint32_t* select(const uint32_t* values, uint64_t mask, uint32_t* out) {
+    for (; mask != 0; mask &= mask - 1) *out++ = values[std::countr_zero(mask)];
+    return out;
   }
 
  private:

@@ -71,7 +71,7 @@ class ByteLevelBpe final : public Model {
       spelled.clear();
       merged.clear();
       for (const std::string_view text : texts) {
-        if (utf8::is_valid(text)) symbols.append(text, spelled.values);
+        if (!text.empty() && utf8::is_valid(text)) symbols.append(text, spelled.values);
         spelled.close_row();
       }
       merger.merge(spelled, merged);

@@ -28,13 +28,19 @@ std::pair<char32_t, char32_t> first_codes(std::string_view bytes) {
 }  // namespace
 
 ByteSymbols::ByteSymbols(const ByteVocabulary& vocabulary, const MergeTable& table, CutFilter& cuts)
-    : byte_ids_(vocabulary.byte_ids), chars_(kCodes) {
+    : byte_ids_(vocabulary.byte_ids),
+      ascii_(std::span(byte_ids_).first<AsciiSymbols::kChars>(), table),
+      chars_(kCodes) {
   find_whole_chars(vocabulary, table);
   for (const Merge& merge : vocabulary.merges) {
     const std::string_view left = vocabulary.texts[merge.left];
     const std::string_view right = vocabulary.texts[merge.right];
     if (left.empty() || right.empty() || utf8::is_continuation(right[0])) continue;
-    record_crossing(left, right, merge.rank, cuts);
+    if (is_ascii(left.back()) && is_ascii(right[0])) {
+      ascii_.record_crossing(left.back(), right[0], merge.rank);
+    } else {
+      record_crossing(left, right, merge.rank, cuts);
+    }
   }
 
   // The reference drops a byte that has no token, so that its neighbours meet.
@@ -44,7 +50,6 @@ ByteSymbols::ByteSymbols(const ByteVocabulary& vocabulary, const MergeTable& tab
     lacks_bytes_ = true;
     lacks_part_of_basic_char |= byte >= 0x80 && byte < 0xF0;
   }
-  if (lacks_bytes_) cuts.forbid_before(Chunk::kAstral);
   for (char32_t code = 0; lacks_part_of_basic_char && code < kCodes; ++code) {
     cuts.forbid_before(CutFilter::code_of(code));
   }
@@ -121,6 +126,7 @@ TokenId* ByteSymbols::append_bytes(std::string_view bytes, TokenId* out) const {
 
 void ByteSymbols::append(std::string_view word, Buffer<TokenId>& symbols) const {
   TokenId* out = symbols.spare(word.size());
+  if (const TokenId* end = ascii_.write(word, out)) return symbols.resize(end - symbols.data());
   const auto is_lacking = [this](char byte) { return byte_ids_[static_cast<uint8_t>(byte)] == kNoToken; };
   if (lacks_bytes_ && std::any_of(word.begin(), word.end(), is_lacking)) {
     symbols.resize(append_bytes(word, out) - symbols.data());

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/buffer.hpp"
+#include "tokenizer/bpe/ascii_symbols.hpp"
 #include "tokenizer/bpe/cut_filter.hpp"
 #include "tokenizer/bpe/merge_table.hpp"
 
@@ -25,7 +26,7 @@ class ByteSymbols {
   // Also tells `cuts` where the merges cross from one character to the next.
   ByteSymbols(const ByteVocabulary& vocabulary, const MergeTable& table, CutFilter& cuts);
 
-  // `word` is valid UTF-8.
+  // `word` is valid UTF-8, and not empty.
   void append(std::string_view word, Buffer<TokenId>& symbols) const;
 
   // Whether some byte that UTF-8 uses has no token.
@@ -48,6 +49,7 @@ class ByteSymbols {
   TokenId* append_bytes(std::string_view bytes, TokenId* out) const;
 
   std::array<TokenId, 256> byte_ids_;
+  AsciiSymbols ascii_;
   bool lacks_bytes_ = false;
   std::vector<WideChar> chars_;       // By Chunk's code.
   uint64_t breaks_before_ascii_ = 0;  // As WideChar::breaks_after.

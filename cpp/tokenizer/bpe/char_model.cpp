@@ -5,8 +5,8 @@
 
 #include "simd/backend.hpp"
 #include "tokenizer/bpe/char_cuts.hpp"
+#include "tokenizer/bpe/char_symbols.hpp"
 #include "tokenizer/bpe/merger.hpp"
-#include "tokenizer/bpe/token_index.hpp"
 #include "tokenizer/cache/word_cache.hpp"
 #include "unicode/utf8.hpp"
 
@@ -14,100 +14,12 @@ namespace tokenloom {
 namespace {
 
 constexpr TokenId kNoToken = MergeTable::kNoToken;
-constexpr char32_t kSpaceMarkCode = 0x2581;
-
-std::string with_plain_spaces(std::string_view text) {
-  std::string plain;
-  plain.reserve(text.size());
-  for (size_t at = 0; (at = text.find(kSpaceMark)) != std::string_view::npos;) {
-    plain.append(text.substr(0, at)).push_back(' ');
-    text.remove_prefix(at + kSpaceMark.size());
-  }
-  return plain.append(text);
-}
-
-// Turns a word into the symbols that merging starts from.
-class CharSymbols {
- public:
-  explicit CharSymbols(const CharVocabulary& vocabulary)
-      : basic_ids_(0x10000, kNoToken), byte_ids_(vocabulary.byte_ids), unknown_(vocabulary.unknown) {
-    for (const auto& [text, id] : vocabulary.symbols) {
-      if (text.empty() || text.size() != utf8::char_size(text[0])) continue;
-      const char32_t code_point = utf8::decode(text.data()).code_point;
-      (code_point < basic_ids_.size() ? basic_ids_[code_point] : astral_ids_[code_point]) = id;
-    }
-    basic_ids_[' '] = basic_ids_[kSpaceMarkCode];
-
-    std::vector<TokenIndex::Token> frozen;
-    frozen_texts_.reserve(vocabulary.frozen.size());
-    for (const auto& [spelling, id] : vocabulary.frozen) {
-      // No space is left in a text by the time that these are matched.
-      if (spelling.empty() || spelling.find(' ') != std::string_view::npos) continue;
-      const std::string& text = frozen_texts_.emplace_back(with_plain_spaces(spelling));
-      frozen.push_back({text, id});
-      std::vector<size_t>& sizes = frozen_sizes_[static_cast<uint8_t>(text[0])];
-      const auto place = std::lower_bound(sizes.begin(), sizes.end(), text.size(), std::greater{});
-      if (place == sizes.end() || *place != text.size()) sizes.insert(place, text.size());
-    }
-    frozen_ = TokenIndex(frozen);
-  }
-
-  void append(std::string_view word, Buffer<TokenId>& symbols) const {
-    TokenId* out = symbols.spare(word.size() * kSpaceMark.size());
-    const bool has_frozen = !frozen_texts_.empty();
-    while (!word.empty()) {
-      if (has_frozen && take_frozen(word, *out)) {
-        ++out;
-        continue;
-      }
-      const auto [code_point, size] = utf8::decode(word.data());
-      if (const TokenId id = find(code_point); id != kNoToken) {
-        *out++ = id;
-      } else if (byte_ids_.empty()) {
-        *out++ = unknown_;
-      } else {
-        for (const char byte : code_point == ' ' ? kSpaceMark : word.substr(0, size)) {
-          *out++ = byte_ids_[static_cast<uint8_t>(byte)];
-        }
-      }
-      word.remove_prefix(size);
-    }
-    symbols.resize(out - symbols.data());
-  }
-
- private:
-  TokenId find(char32_t code_point) const {
-    if (code_point < basic_ids_.size()) return basic_ids_[code_point];
-    const auto found = astral_ids_.find(code_point);
-    return found == astral_ids_.end() ? kNoToken : found->second;
-  }
-
-  bool take_frozen(std::string_view& word, TokenId& id) const {
-    for (const size_t size : frozen_sizes_[static_cast<uint8_t>(word[0])]) {
-      if (size > word.size()) continue;
-      if (const std::optional<TokenId> found = frozen_.find(word.substr(0, size))) {
-        id = *found;
-        word.remove_prefix(size);
-        return true;
-      }
-    }
-    return false;
-  }
-
-  std::vector<TokenId> basic_ids_;
-  std::unordered_map<char32_t, TokenId> astral_ids_;
-  std::vector<TokenId> byte_ids_;
-  TokenId unknown_;
-  std::vector<std::string> frozen_texts_;
-  TokenIndex frozen_;
-  std::array<std::vector<size_t>, 256> frozen_sizes_;  // By first byte, longest first.
-};
 
 struct CharModel final : Model {
   CharModel(const CharVocabulary& vocabulary, SpaceRules spaces)
       : prefix(spaces.prefix),
         table(vocabulary.merges),
-        symbols(vocabulary),
+        symbols(vocabulary, table),
         cuts(vocabulary, spaces.split),
         replacements(vocabulary.replacements),
         fused(vocabulary.fuse_unknown && vocabulary.byte_ids.empty() ? vocabulary.unknown : kNoToken) {}

@@ -12,6 +12,7 @@
 namespace tokenloom {
 
 inline constexpr std::string_view kSpaceMark = "\u2581";
+inline constexpr char32_t kSpaceMarkCode = 0x2581;
 
 // BPE over characters, to which the rules of both file formats come down.
 struct CharVocabulary {

@@ -17,25 +17,24 @@ class CutFilter {
     return code_point > 0xFFFF ? Chunk::kAstral : static_cast<uint16_t>(code_point);
   }
 
+  CutFilter();
+
   void forbid_between(uint16_t left, uint16_t right);
   // Bit i of `last_bytes` stands for the characters on the left whose last byte is 0x80 + i.
   void forbid_before(uint16_t right, uint64_t last_bytes = UINT64_MAX);
   void forbid_after(uint16_t left);
 
-  // Sets the bit of each wide character that may be cut from a wide character before it.
+  // Sets the bit of each wide character that may be cut from a wide character before it. No cut is made
+  // beside a character beyond U+FFFF.
   void add_cuts(const Chunk& chunk, Chunk::Masks& cuts) const;
 
  private:
-  static constexpr int kPairBits = 20;
-  static constexpr size_t kCodes = 0x10000;
-
-  static uint32_t pair_bit(uint32_t left, uint32_t right) {
-    return (right << 16 | left) * 0x9e3779b1 >> (32 - kPairBits);
-  }
-
-  std::vector<uint32_t> pairs_ = std::vector<uint32_t>((size_t{1} << kPairBits) / 32);
-  std::vector<uint64_t> before_ = std::vector<uint64_t>(kCodes);
-  std::vector<bool> after_;  // Empty for most vocabularies.
+  // The halves of forbid_before()'s masks, by code.
+  std::vector<uint32_t> before_;
+  // A bit for each hash of two codes.
+  std::vector<uint32_t> pairs_;
+  // A bit for each code. Empty for most vocabularies.
+  std::vector<uint32_t> after_;
 };
 
 }  // namespace tokenloom

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "base/random.hpp"
 #include "base/token_id.hpp"
 #include "tokenizer/cache/huge_array.hpp"
 
@@ -27,21 +28,29 @@ class MergeTable {
   // Of two merges with the same pair, the later one counts.
   explicit MergeTable(std::span<const Merge> merges);
 
+  // As the first eight bytes of a Merge.
+  static uint64_t pair_of(TokenId left, TokenId right) { return uint64_t{right} << 32 | left; }
+
+  // Pairs are hashed into groups of a few.
+  struct Group {
+    uint32_t pilot;    // A number that sends the group's pairs to slots of their own.
+    uint32_t members;  // A bit for each pair, chosen by its hash.
+  };
+
   // What a hot loop keeps in registers.
   struct View {
-    // The only place where this pair can be.
-    const Merge* slot(TokenId left, TokenId right) const {
-      const uint64_t hashed = hash(left, right);
-      return slots + place(hashed, pilots[hashed >> group_shift]);
+    // The only place where this pair can be. Most pairs that are no merge get the first slot, which saves
+    // them a cache miss.
+    const Merge* slot(uint64_t pair) const {
+      const uint64_t hashed = pair * factor;
+      const Group& group = groups[hashed >> group_shift];
+      return slots + place(hashed, group.pilot * (group.members >> member_bit(hashed) & 1));
     }
-    uint64_t hash(TokenId left, TokenId right) const { return (uint64_t{right} << 32 | left) * factor; }
-    size_t place(uint64_t hashed, uint16_t pilot) const {
-      return ((hashed ^ (hashed >> 32) ^ pilot) * 0xbf58476d1ce4e5b9 >> 32) * slot_count >> 32;
-    }
+    size_t place(uint64_t hashed, uint32_t pilot) const { return multiply_high(hashed * pilot, slot_count); }
+    static uint32_t member_bit(uint64_t hashed) { return (hashed >> 36) % 32; }
 
     const Merge* slots;
-    // Pairs are hashed into small groups. Each group has a number that sends its pairs to free slots.
-    const uint16_t* pilots;
+    const Group* groups;
     uint64_t factor;
     uint64_t slot_count;
     uint64_t group_shift;
@@ -49,7 +58,7 @@ class MergeTable {
   View view() const { return view_; }
 
   const Merge* find(TokenId left, TokenId right) const {
-    const Merge* slot = view_.slot(left, right);
+    const Merge* slot = view_.slot(pair_of(left, right));
     return slot->left == left && slot->right == right ? slot : nullptr;
   }
 
@@ -57,7 +66,7 @@ class MergeTable {
   bool place_all(std::span<const Merge> merges);
 
   HugeArray<Merge> slots_;
-  std::vector<uint16_t> pilots_;
+  std::vector<Group> groups_;
   View view_{};
 };
 

@@ -1,5 +1,7 @@
 #include "tokenizer/bpe/token_index.hpp"
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <string>
 
@@ -17,15 +19,15 @@ TokenIndex::TokenIndex(std::span<const Token> tokens) : slots_(std::bit_ceil(tok
       continue;
     }
     if (token.id >= is_taken.size()) is_taken.resize(size_t{token.id} * 2 + 1);
-    Slot& slot = slots_[place(token.text)];
+    Slot& slot = slots_[place(token.text, hash_bytes(token.text))];
     if (slot.id != MergeTable::kNoToken || is_taken[token.id]) is_one_to_one_ = false;
     slot = {token.text.data(), static_cast<uint32_t>(token.text.size()), token.id};
     is_taken[token.id] = true;
   }
 }
 
-size_t TokenIndex::place(std::string_view text) const {
-  for (size_t at = hash_bytes(text);; ++at) {
+size_t TokenIndex::place(std::string_view text, uint64_t hash) const {
+  for (size_t at = hash;; ++at) {
     at &= slots_.size() - 1;
     const Slot& slot = slots_[at];
     if (slot.id == MergeTable::kNoToken || std::string_view(slot.text, slot.size) == text) return at;
@@ -33,7 +35,7 @@ size_t TokenIndex::place(std::string_view text) const {
 }
 
 std::optional<TokenId> TokenIndex::find(std::string_view text) const {
-  const TokenId id = slots_[place(text)].id;
+  const TokenId id = slots_[place(text, hash_bytes(text))].id;
   return id == MergeTable::kNoToken ? std::nullopt : std::optional(id);
 }
 
@@ -41,16 +43,30 @@ std::vector<Merge> TokenIndex::resolve(std::span<const BpeVocabulary::Merge> mer
   if (merges.size() > MergeTable::kMaxRanks) throw DataError("the vocabulary has too many merges to be real");
   std::vector<Merge> resolved;
   resolved.reserve(merges.size());
-  const auto id_of = [&](std::string_view text) {
-    if (const std::optional<TokenId> id = find(text)) return *id;
+  const auto id_of = [&](std::string_view text, uint64_t hash) {
+    if (const TokenId id = slots_[place(text, hash)].id; id != MergeTable::kNoToken) return id;
     throw DataError("merge " + std::to_string(resolved.size() + 1) + " needs the token \"" +
                     std::string(text) +
                     "\", which is not in the vocabulary; the file is damaged, so fetch it again");
   };
-  std::string joined;
-  for (const auto& [left, right] : merges) {
-    joined.assign(left).append(right);
-    resolved.push_back({id_of(left), id_of(right), static_cast<uint32_t>(resolved.size()), id_of(joined)});
+  // A batch at a time, so that the cache misses overlap: first on the slots, then on their texts.
+  constexpr size_t kBatch = 32;
+  std::array<std::string, kBatch> joined;
+  std::array<uint64_t, 3 * kBatch> hashes{};
+  while (!merges.empty()) {
+    const size_t count = std::min(merges.size(), kBatch);
+    for (size_t at = 0; at < count; ++at) {
+      hashes[3 * at] = hash_bytes(merges[at].left);
+      hashes[3 * at + 1] = hash_bytes(merges[at].right);
+      hashes[3 * at + 2] = hash_bytes(joined[at].assign(merges[at].left).append(merges[at].right));
+    }
+    for (const uint64_t hash : hashes) __builtin_prefetch(&slots_[hash & (slots_.size() - 1)]);
+    for (const uint64_t hash : hashes) __builtin_prefetch(slots_[hash & (slots_.size() - 1)].text);
+    for (size_t at = 0; at < count; ++at) {
+      resolved.push_back({id_of(merges[at].left, hashes[3 * at]), id_of(merges[at].right, hashes[3 * at + 1]),
+                          static_cast<uint32_t>(resolved.size()), id_of(joined[at], hashes[3 * at + 2])});
+    }
+    merges = merges.subspan(count);
   }
   return resolved;
 }

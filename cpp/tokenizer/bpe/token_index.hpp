@@ -34,7 +34,7 @@ class TokenIndex {
     TokenId id = MergeTable::kNoToken;
   };
 
-  size_t place(std::string_view text) const;
+  size_t place(std::string_view text, uint64_t hash) const;
 
   std::vector<Slot> slots_;
   bool is_one_to_one_ = true;

@@ -18,19 +18,14 @@ size_t Chunk::load(std::string_view text, bool space_first) {
   std::memset(bytes + size_, ' ', kPadding);
 
   simd::dispatch([&](auto cpu) TOKENLOOM_INLINE {
-    uint16_t* const places = wide_places_.data();
-    uint16_t* end = places;
-    for (size_t at = 0, size = size_; at < size; at += simd::kBlock) {
-      end = cpu.list_bits(cpu.leads(bytes + at), at, end);
-    }
-    const size_t count = end - places;
-    uint16_t* const chars = wide_chars_.data();
-    for (size_t index = 0; index < count; ++index) {
-      const auto word = simd::load<uint32_t>(bytes + places[index]);
-      const uint32_t two = (word & 0x1F) << 6 | (word >> 8 & 0x3F);
-      const uint32_t three = two << 6 | (word >> 16 & 0x3F);
-      chars[index] = static_cast<uint16_t>((word & 0x20) == 0 ? two : (word & 0x10) == 0 ? three : kAstral);
-    }
+    const size_t block_count = blocks();
+    for (size_t block = 0; block < block_count; ++block)
+      leads_[block] = cpu.leads(bytes + block * simd::kBlock);
+    size_t count = 0;
+    simd::for_each_nonzero(cpu, leads_.data(), block_count, [&](size_t block) TOKENLOOM_INLINE {
+      const size_t at = block * simd::kBlock;
+      count += cpu.decode_wide(bytes + at, leads_[block], at, &wide_places_[count], &wide_chars_[count]);
+    });
     wide_count_ = count;
   });
   return taken;

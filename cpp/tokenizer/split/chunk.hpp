@@ -33,7 +33,8 @@ class Chunk {
   size_t blocks() const { return simd::count_blocks(size_); }
   std::string_view text() const { return {data(), size_}; }
 
-  // Where each wide character starts, and its code point.
+  // Where each wide character starts, and its code point. 32 more of those may be read.
+  const Masks& wide_starts() const { return leads_; }
   std::span<const uint16_t> wide_places() const { return {wide_places_.data(), wide_count_}; }
   std::span<const uint16_t> wide_chars() const { return {wide_chars_.data(), wide_count_}; }
 
@@ -50,6 +51,7 @@ class Chunk {
   alignas(64) std::array<char, kCapacity + 2 * kPadding> bytes_{};
   size_t size_ = 0;
   size_t wide_count_ = 0;
+  Masks leads_{};
   PerByte<uint16_t> wide_places_{};
   PerByte<uint16_t> wide_chars_{};
   PerByte<uint16_t> bounds_{};

@@ -81,16 +81,9 @@ void Splitter::apply_rules(size_t blocks) {
 std::span<const uint16_t> Splitter::list(const Chunk::Masks& masks, size_t blocks) {
   uint16_t* end = places_.data();
   simd::dispatch([&](auto cpu) TOKENLOOM_INLINE {
-    // Few masks have a bit set, so find those first.
-    uint16_t* out = end;
-    for (size_t first = 0; first < blocks; first += 64) {
-      for (uint64_t set = cpu.nonzero(&masks[first], std::min<size_t>(blocks - first, 64)); set != 0;
-           set &= set - 1) {
-        const size_t block = first + std::countr_zero(set);
-        out = simd::Portable::list_bits(masks[block], block * simd::kBlock, out);
-      }
-    }
-    end = out;
+    simd::for_each_nonzero(cpu, masks.data(), blocks, [&](size_t block) TOKENLOOM_INLINE {
+      end = simd::Portable::list_bits(masks[block], block * simd::kBlock, end);
+    });
   });
   return {places_.data(), end};
 }
