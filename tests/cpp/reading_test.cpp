@@ -46,7 +46,7 @@ Records read_all(const RecordInput& input) {
 Records long_lines(std::string& joined) {
   Records lines;
   for (size_t i = 0; i < 60; ++i) {
-    lines.push_back(std::to_string(i) + std::string(i == 30 ? 2'500'000 : i * i * 37, 'x'));
+    lines.push_back(std::to_string(i).append(i == 30 ? 2'500'000 : i * i * 37, 'x'));
     joined += lines.back() + "\n";
   }
   return lines;
