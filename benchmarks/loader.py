@@ -46,7 +46,7 @@ def stages(_: Path) -> None:
     result = measure("stages", repeats=3)
     names = {
         "read": ("Read, decode, find records, shuffle", "bare zstd decoding"),
-        "encode": ("Parse JSON and tokenize", "`encode_batch` on the same strings"),
+        "encode": ("Parse JSON and tokenize", ""),
         "mix": ("Mix, pack and fill batches", "NumPy widening the ids into three int64 arrays"),
         "python": ("Hand batches to Python", ""),
     }

@@ -142,10 +142,8 @@ def stages() -> Figures:
     files = [file.read_bytes() for language in WEIGHTS for file in (CORPUS / language).iterdir()]
     texts = [text for language in WEIGHTS for text in read_texts(CORPUS / language)]
     ids = tl.Tokenizer.load(TOKENIZER).encode_batch(texts).ids
-    cold = tl.Tokenizer.load(TOKENIZER)
     return figures | {
         "read_limit": cpu_seconds(lambda: list(map(decode, files))),
-        "encode_limit": cpu_seconds(lambda: cold.encode_batch(texts)),
         "mix_limit": cpu_seconds(lambda: widen(ids)),
     }
 

@@ -85,15 +85,36 @@ bool WindowReader::open_next_split() {
   return true;
 }
 
+// Decoders that take turns push each other's history out of the CPU's cache, so each runs for a good while.
+void WindowReader::read_ahead(Reading& reading, const Workers& workers) const {
+  const uint64_t wanted = reading_.size() > 1 ? kWindowBytesPerSplit : 1;
+  try {
+    for (uint64_t bytes = 0; bytes < wanted && !reading.ended;) {
+      workers.check_cancelled();
+      if (!reading.reader) reading.reader = input_->open(reading.place.split, reading.place.position);
+      RecordBlock block;
+      reading.ended = !reading.reader->read(block);
+      for (const RawRecord& record : block.records) bytes += record.bytes.size() + sizeof record;
+      if (!reading.ended) reading.ahead.push_back(std::move(block));
+    }
+  } catch (const DataError&) {
+    reading.error = std::current_exception();
+    reading.ended = true;
+  }
+  if (reading.ended) reading.reader.reset();
+}
+
 // Moves to this lane's next record of the split, if it has one.
 bool WindowReader::find_record(Reading& reading, const Workers& workers) const {
   OpenSplit& place = reading.place;
   for (;; --place.countdown) {
     if (reading.next == reading.block.records.size()) {
-      workers.check_cancelled();
-      if (!reading.reader) reading.reader = input_->open(place.split, place.position);
+      if (reading.ahead.empty()) read_ahead(reading, workers);
+      if (reading.ahead.empty() && reading.error) std::rethrow_exception(reading.error);
+      if (reading.ahead.empty()) return false;
+      reading.block = std::move(reading.ahead.front());
+      reading.ahead.pop_front();
       reading.next = 0;
-      if (!reading.reader->read(reading.block)) return false;
     }
     if (place.countdown == 0) return true;
     place.position = reading.block.records[reading.next++].after;

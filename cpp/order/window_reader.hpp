@@ -1,6 +1,7 @@
 #pragma once
 
 #include <exception>
+#include <list>
 #include <memory>
 #include <vector>
 
@@ -37,6 +38,9 @@ class WindowReader {
   struct Reading {
     OpenSplit place;
     std::unique_ptr<RecordReader> reader;  // Opened on first use.
+    std::list<RecordBlock> ahead;
+    bool ended = false;        // Nothing follows `ahead`,
+    std::exception_ptr error;  // perhaps for this reason.
     RecordBlock block;
     size_t next = 0;
     const void* held = nullptr;  // The storage that the current window last took from this split.
@@ -44,6 +48,7 @@ class WindowReader {
 
   bool fill(Window& window, WindowStart& start, const Workers& workers);
   bool open_next_split();
+  void read_ahead(Reading& reading, const Workers& workers) const;
   bool find_record(Reading& reading, const Workers& workers) const;
   std::string_view take_record(Reading& reading, Window& window) const;
   std::shared_ptr<WindowStart> snapshot() const;
