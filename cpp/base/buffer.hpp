@@ -24,6 +24,8 @@ class Buffer {
     swap(other);
     return *this;
   }
+  // Takes over memory that std::free can release.
+  Buffer(T* memory, size_t capacity) : data_(memory), capacity_(capacity) {}
   ~Buffer() { std::free(data_); }
 
   T* data() { return data_; }

@@ -38,7 +38,7 @@ class RecordReader {
  public:
   virtual ~RecordReader() = default;
 
-  // Replaces `block` with the next records (at least one, typically 1 MiB of them), or returns false at
+  // Replaces `block` with the next records (at least one, typically a megabyte or two), or returns false at
   // the end of the split. Throws DataError, after all earlier records, when the rest cannot be read.
   virtual bool read(RecordBlock& block) = 0;
   // At the end of the split: how many lines it has. May be 0 where no line can follow the last record.

@@ -1,8 +1,22 @@
 #include "io/buffer_pool.hpp"
 
+#include <sys/mman.h>
+
 #include <utility>
 
 namespace tokenloom {
+namespace {
+
+Buffer<char> allocate_block() {
+  void* memory = std::aligned_alloc(kBlockBytes, kBlockBytes);
+  if (memory == nullptr) throw std::bad_alloc();
+#ifdef MADV_HUGEPAGE
+  madvise(memory, kBlockBytes, MADV_HUGEPAGE);
+#endif
+  return {static_cast<char*>(memory), kBlockBytes};
+}
+
+}  // namespace
 
 std::shared_ptr<Buffer<char>> BufferPool::take() {
   auto buffer = std::make_unique<Buffer<char>>();
@@ -13,7 +27,7 @@ std::shared_ptr<Buffer<char>> BufferPool::take() {
       idle_.pop_back();
     }
   }
-  buffer->spare(kBlockBytes);
+  if (buffer->capacity() == 0) *buffer = allocate_block();
   const auto give_back = [pool = shared_from_this()](Buffer<char>* dropped) {
     const std::unique_ptr<Buffer<char>> owner(dropped);
     if (dropped->capacity() != kBlockBytes) return;

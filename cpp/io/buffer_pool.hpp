@@ -8,7 +8,7 @@
 
 namespace tokenloom {
 
-constexpr size_t kBlockBytes = 1 << 20;
+constexpr size_t kBlockBytes = 2 << 20;  // One huge page.
 
 // Recycles the buffers of blocks: a fresh one costs more in page faults than filling it does.
 // Thread-safe. It lives in a shared_ptr, for as long as any of its buffers.

@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <array>
+#include <atomic>
 #include <cstdlib>
 #include <optional>
 #include <utility>
@@ -23,6 +25,8 @@ struct Cursor {
 struct Library {
   void* (*create)();
   size_t (*destroy)(void*);
+  size_t (*reset)(void*, int);
+  size_t (*size_of)(const void*);
   size_t (*set_parameter)(void*, int, int);
   size_t (*decompress)(void*, Cursor* out, Cursor* in);
   unsigned (*is_error)(size_t);
@@ -38,6 +42,7 @@ std::optional<Library> load(const char* name) {
   };
   Library zstd{};
   if (find(zstd.create, "ZSTD_createDCtx") && find(zstd.destroy, "ZSTD_freeDCtx") &&
+      find(zstd.reset, "ZSTD_DCtx_reset") && find(zstd.size_of, "ZSTD_sizeof_DCtx") &&
       find(zstd.set_parameter, "ZSTD_DCtx_setParameter") && find(zstd.decompress, "ZSTD_decompressStream") &&
       find(zstd.is_error, "ZSTD_isError") && find(zstd.error_name, "ZSTD_getErrorName")) {
     return zstd;
@@ -58,10 +63,35 @@ const std::optional<Library>& library() {
   return loaded;
 }
 
+// A few decoders wait here between files, since a new one spends a third of a small file's time on the page
+// faults of its history. Each slot is taken and filled atomically, so a fork cannot leave it locked.
+std::array<std::atomic<void*>, 4> idle_contexts;
+constexpr size_t kLargestIdleContext = 10 << 20;
+
+void* take_context() {
+  for (std::atomic<void*>& slot : idle_contexts) {
+    if (void* context = slot.exchange(nullptr)) return context;
+  }
+  return library()->create();
+}
+
+void give_back(void* context) {
+  constexpr int kResetSession = 1;
+  const Library& zstd = *library();
+  if (zstd.size_of(context) <= kLargestIdleContext &&
+      zstd.is_error(zstd.reset(context, kResetSession)) == 0) {
+    for (std::atomic<void*>& slot : idle_contexts) {
+      void* empty = nullptr;
+      if (slot.compare_exchange_strong(empty, context)) return;
+    }
+  }
+  zstd.destroy(context);
+}
+
 class ZstdStream : public ByteStream {
  public:
   explicit ZstdStream(std::unique_ptr<ByteStream> source)
-      : zstd_(*library()), source_(std::move(source)), context_(zstd_.create(), zstd_.destroy) {
+      : zstd_(*library()), source_(std::move(source)), context_(take_context(), give_back) {
     if (!context_) throw std::bad_alloc();
     // Dumps made with --long=31 are common. The window grows only as large as a frame asks for.
     constexpr int kWindowLogMax = 100;
@@ -95,7 +125,7 @@ class ZstdStream : public ByteStream {
 
   const Library& zstd_;
   std::unique_ptr<ByteStream> source_;
-  std::unique_ptr<void, size_t (*)(void*)> context_;
+  std::unique_ptr<void, void (*)(void*)> context_;
   Buffer<char> input_;
   Cursor in_{};
   bool in_frame_ = false;
