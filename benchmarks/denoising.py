@@ -1,4 +1,4 @@
-"""UL2 rows a second from a token store, against a NumPy collator on the same tokens."""
+"""UL2 rows a second from a token store, against NumPy collators; and the padding that best_fit leaves."""
 
 import argparse
 import sys
@@ -30,7 +30,7 @@ Batch = dict[str, np.ndarray]
 
 
 class NumpyCollator:
-    """The usual way: a random mask for each example, then array operations that put the sentinels in."""
+    """Written for speed: it draws each example's runs, and puts the sentinels in by index."""
 
     def __init__(self, tokenizer: tl.Tokenizer) -> None:
         self.rng = np.random.default_rng(0)
@@ -77,6 +77,32 @@ class NumpyCollator:
         return tokens[kept]
 
 
+class T5Collator(NumpyCollator):
+    """The steps of T5's preprocessor, as NumPy ports take them: shuffles, running sums and masks."""
+
+    def corrupt(self, tokens: np.ndarray, mean_span: int, density: float) -> tuple[np.ndarray, np.ndarray]:
+        if not mean_span:
+            return super().corrupt(tokens, mean_span, density)
+        noise = round(len(tokens) * density)
+        spans = max(1, round(noise / mean_span))
+        runs = np.stack(
+            [self.compose(len(tokens) - noise, spans), self.compose(noise, spans)], axis=1
+        ).ravel()
+        changes = np.zeros(len(tokens), np.int8)
+        changes[np.cumsum(runs)[:-1]] = 1
+        mask = np.cumsum(changes) % 2 == 1
+        return self.hide(tokens, mask), self.hide(tokens, ~mask)
+
+    def compose(self, total: int, parts: int) -> np.ndarray:
+        begins = np.arange(total - 1) < parts - 1
+        self.rng.shuffle(begins)
+        return np.unique(np.cumsum(np.pad(begins, (1, 0))), return_counts=True)[1]
+
+    def hide(self, tokens: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        first = mask & ~np.roll(mask, 1)
+        return np.where(first, self.sentinels[np.cumsum(first) - 1], tokens)[first | ~mask]
+
+
 def check(batches: Iterator[Batch], tokens: np.ndarray, sentinels: set[int]) -> None:
     """Putting the spans back must give the stream's first tokens."""
     batch, rebuilt = next(batches), []
@@ -100,10 +126,18 @@ def measure(batches: Callable[[], Iterator[Batch]]) -> tuple[float, float]:
     return rows / (time.perf_counter() - start), rows / (time.process_time() - cpu_start)
 
 
-def main(argv: list[str]) -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks denoising", description=__doc__)
-    parser.add_argument("--runs", type=int, default=5, help="the median is reported")
-    runs = parser.parse_args(argv).runs
+def padding_rows() -> Iterator[list[object]]:
+    marked = {"path": TOKENIZERS / "gpt2", "add_tokens": ["<user>", "<ai>"]}
+    cases = [("instruct", "instruction", "GPT-2", marked), ("chat", "chat", "Qwen3", TOKENIZERS / "qwen3")]
+    for corpus, template, name, tokenizer in cases:
+        loader = tl.Loader([tl.Source(CORPUS / corpus, template=template)], tokenizer, 2048)
+        padding = np.mean([1 - batch["attention_mask"].mean() for batch in loader])
+        stats = loader.stats()
+        dropped = f"{stats['documents_dropped']} of {stats['records_read']:,}"
+        yield [f"corpus/{corpus}", name, 2048, stats["rows"], f"{padding:.2%}", dropped]
+
+
+def compare_speeds(runs: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         additions = [f"--add-token={prefix}" for prefix in ("[NLU]", "[NLG]", "[S2S]")]
         command = [sys.executable, "-m", "tokenloom", "tokenize", CORPUS / "en", "--out", folder, *additions]
@@ -112,19 +146,30 @@ def main(argv: list[str]) -> None:
         tokens = np.concatenate([store[i] for i in range(len(store))]).astype(np.int64)
         keys = {"seq_len": SEQ_LEN, "batch_size": BATCH_SIZE, "objective": "ul2", "threads": 1}
         loader, in_order = tl.Loader([folder], **keys), tl.Loader([folder], shuffle=False, **keys)
-        collator = NumpyCollator(loader.tokenizer)
-        for batches in (collator.batches(tokens), iter(in_order)):
-            check(batches, tokens, set(collator.sentinels.tolist()))
+        usual, tuned = T5Collator(loader.tokenizer), NumpyCollator(loader.tokenizer)
+        for batches in (usual.batches(tokens), tuned.batches(tokens), iter(in_order)):
+            check(batches, tokens, set(tuned.sentinels.tolist()))
         in_order.close()
 
-        contenders = {"NumPy collator": lambda: collator.batches(tokens), "tokenloom": lambda: iter(loader)}
+        contenders = {
+            "tokenloom": lambda: iter(loader),
+            "NumPy, T5's steps": lambda: usual.batches(tokens),
+            "NumPy, tuned": lambda: tuned.batches(tokens),
+        }
         results = [[measure(batches) for batches in contenders.values()] for _ in range(runs)]
     medians = np.median(results, axis=0)
     print(f"One pass over {len(tokens):,} tokens, in batches of {BATCH_SIZE} x {SEQ_LEN}; median of {runs}")
     print_table(
-        ["", "Rows/s", "Ratio", "Rows per CPU second", "Ratio"],
+        ["", "Rows/s", "tokenloom's ratio", "Rows per CPU second", "tokenloom's ratio"],
         (
-            [name, f"{wall:,.0f}", f"{wall / medians[0, 0]:.1f}", f"{cpu:,.0f}", f"{cpu / medians[0, 1]:.1f}"]
+            [name, f"{wall:,.0f}", f"{medians[0, 0] / wall:.1f}", f"{cpu:,.0f}", f"{medians[0, 1] / cpu:.1f}"]
             for name, (wall, cpu) in zip(contenders, medians, strict=True)
         ),
     )
+
+
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks denoising", description=__doc__)
+    parser.add_argument("--runs", type=int, default=3, help="the median is reported")
+    compare_speeds(parser.parse_args(argv).runs)
+    print_table(["Source", "Tokenizer", "seq_len", "Rows", "Padding", "Dropped"], padding_rows())

@@ -2,7 +2,19 @@
 
 #include <algorithm>
 
+#include "simd/dispatch.hpp"
+
 namespace tokenloom {
+namespace {
+
+template <typename Id>
+void widen(const Id* ids, uint64_t count, int64_t* out) {
+  simd::dispatch([=](auto /*cpu*/) TOKENLOOM_INLINE {
+    for (uint64_t i = 0; i < count; ++i) out[i] = ids[i];
+  });
+}
+
+}  // namespace
 
 void Document::copy_tokens(uint64_t from, uint64_t count, int64_t* out) const {
   if (count == 0) return;
@@ -14,9 +26,9 @@ void Document::copy_tokens(uint64_t from, uint64_t count, int64_t* out) const {
   }
   const uint64_t stored = std::min(count, id_count - from);
   if (id_bytes == sizeof(uint16_t)) {
-    std::copy_n(static_cast<const uint16_t*>(ids) + from, stored, out);
+    widen(static_cast<const uint16_t*>(ids) + from, stored, out);
   } else {
-    std::copy_n(static_cast<const uint32_t*>(ids) + from, stored, out);
+    widen(static_cast<const uint32_t*>(ids) + from, stored, out);
   }
   if (stored < count) out[stored] = *eos;
 }

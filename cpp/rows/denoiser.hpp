@@ -41,9 +41,12 @@ struct NoiseOptions {
 // Writes examples. One per thread.
 class Corrupter {
  public:
+  static constexpr size_t kOverread = 16;
+
   explicit Corrupter(const NoiseOptions& options) : options_(options) {}
 
-  // `inputs` and `targets` have room for what the denoiser's plan says.
+  // `inputs` and `targets` have room for what the denoiser's plan says. Up to kOverread items after `tokens`
+  // may be read.
   void write(const Denoiser& denoiser, std::span<const int64_t> tokens, uint64_t key, int64_t* inputs,
              int64_t* targets);
 
@@ -54,7 +57,7 @@ class Corrupter {
   // Runs alternate, and start and end with a kept one. Only those two may be empty.
   std::vector<uint64_t> kept_;
   std::vector<uint64_t> noise_;
-  std::vector<uint64_t> cuts_;
+  std::vector<uint8_t> cuts_;
 };
 
 }  // namespace tokenloom

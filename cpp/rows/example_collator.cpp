@@ -4,9 +4,23 @@
 #include "base/buffer.hpp"
 #include "rows/causal_collator.hpp"
 #include "rows/denoising_rows.hpp"
+#include "simd/dispatch.hpp"
 
 namespace tokenloom {
 namespace {
+
+// A store's tokens come from main memory, which takes about as long as corrupting a row does.
+void prefetch(const Row& row) {
+  constexpr size_t kCacheLine = 64;
+  for (const Piece& piece : row.pieces) {
+    const Document& document = piece.document;
+    const size_t end = std::min(piece.from + piece.length, document.id_count) * document.id_bytes;
+    for (size_t at = piece.from * document.id_bytes; at < end; at += kCacheLine) {
+      __builtin_prefetch(static_cast<const char*>(document.ids) + at);
+      __asm__ volatile("");  // GCC removes a loop that only prefetches.
+    }
+  }
+}
 
 // Corrupts the examples of one row after another.
 class ExampleWriter {
@@ -14,7 +28,7 @@ class ExampleWriter {
   explicit ExampleWriter(const DenoisingOptions& options) : options_(options), corrupter_(options.noise) {}
 
   void begin(const Row& row) {
-    tokens_.resize(row.tokens());
+    tokens_.resize(row.tokens() + Corrupter::kOverread);
     int64_t* out = tokens_.data();
     for (const Piece& piece : row.pieces) {
       piece.document.copy_tokens(piece.from, piece.length, out);
@@ -41,6 +55,10 @@ class ExampleWriter {
   const int64_t* next_ = nullptr;
 };
 
+TOKENLOOM_INLINE inline void fill(int64_t* row, size_t begin, size_t end, int64_t value) {
+  for (size_t i = begin; i < end; ++i) row[i] = value;
+}
+
 // As T5 in transformers takes them.
 Batch encoder_decoder(std::span<const Row> rows, const DenoisingOptions& options, const ArrayPool& pool) {
   Batch batch;
@@ -49,17 +67,24 @@ Batch encoder_decoder(std::span<const Row> rows, const DenoisingOptions& options
   int64_t* attention = pool.add(batch, "attention_mask", rows.size(), width);
   int64_t* labels = pool.add(batch, "labels", rows.size(), options.targets_len);
   ExampleWriter writer(options);
-  for (const Row& row : rows) {
+  for (size_t index = 0; index < rows.size(); ++index) {
+    if (index + 1 < rows.size()) prefetch(rows[index + 1]);
+    const Row& row = rows[index];
     NoisePlan plan;
     if (!row.examples.empty()) {
       plan = writer.plan(row.examples[0]);
       writer.begin(row);
       writer.write(row.examples[0], inputs, labels);
     }
-    inputs = std::fill_n(inputs + plan.inputs, width - plan.inputs, options.causal.pad_id);
-    attention = std::fill_n(std::fill_n(attention, plan.inputs, 1), width - plan.inputs, 0);
-    labels =
-        std::fill_n(labels + plan.targets, options.targets_len - plan.targets, options.causal.ignore_index);
+    simd::dispatch([&](auto /*cpu*/) TOKENLOOM_INLINE {
+      fill(inputs, plan.inputs, width, options.causal.pad_id);
+      fill(attention, 0, plan.inputs, 1);
+      fill(attention, plan.inputs, width, 0);
+      fill(labels, plan.targets, options.targets_len, options.causal.ignore_index);
+    });
+    inputs += width;
+    attention += width;
+    labels += options.targets_len;
   }
   return batch;
 }

@@ -24,7 +24,8 @@ def causal_mask(size: int, segment_ids: Any = None) -> NDArray[np.bool_]:
     segments = np.atleast_2d(_as_array(segment_ids))
     if segments.ndim != 2 or segments.shape[1] != size:
         raise DataError(f"segment_ids must be shaped ({size},) or (rows, {size}), not {segments.shape}")
-    return np.logical_and(mask, segments[:, :, None] == segments[:, None, :])
+    same: NDArray[np.bool_] = segments[:, :, None] == segments[:, None, :]
+    return mask & same
 
 
 def sequence_accuracy(predictions: Iterable[Any], targets: Iterable[Any], ignore_index: int = -100) -> float:

@@ -71,7 +71,7 @@ class Renderer:
 
     def _render_disguised(self, conversation: Conversation) -> tuple[list[Message], Any, str]:
         """Hides every typed marker but those that the template takes apart, such as Qwen3's `</think>`."""
-        parts = [*conversation.messages, conversation.tools]
+        parts: list[Any] = [*conversation.messages, conversation.tools]
         roles = [*(message["role"] for message in conversation.messages), None]
         typed = [
             (role, marker)
