@@ -1,7 +1,6 @@
 #include "store/store.hpp"
 
 #include <cstddef>
-#include <cstring>
 #include <memory>
 
 #include "base/buffer.hpp"
@@ -13,8 +12,24 @@ namespace {
 // Keeps every size that is computed from a manifest's counts far from overflow.
 constexpr uint64_t kMaxCount = uint64_t{1} << 56;
 
-void check_footer(const Shard& shard, const ShardFooter& found) {
-  if (found != shard.footer) shard.reject("its footer differs from the manifest");
+// Where the page cache holds a file in large pages, one lookup makes up to 2 MiB of it resident. The first
+// random lookups in a large index are therefore read, so that a short run stays small.
+constexpr uint64_t kLargeIndexBytes = uint64_t{64} << 20;
+constexpr int kUnmappedLookups = 2048;
+
+struct Span {
+  uint64_t begin = 0;
+  IndexEntry entry;
+};
+
+[[gnu::noinline]] Span read_span(const Shard& shard, uint64_t row) {
+  const ReadableFile file(shard.path);
+  shard.check(file);
+  const uint64_t offset = shard.footer.index_offset() + row * sizeof(IndexEntry);
+  Span span;
+  if (row > 0) file.read_at(offset - sizeof(IndexEntry), &span.begin, sizeof span.begin);
+  file.read_at(offset, &span.entry, sizeof span.entry);
+  return span;
 }
 
 }  // namespace
@@ -34,7 +49,7 @@ void Shard::check(const ReadableFile& file) const {
   check_size(file.size());
   ShardFooter found;
   file.read_at(footer.offset(), &found, sizeof found);
-  check_footer(*this, found);
+  if (found != footer) reject("its footer differs from the manifest");
 }
 
 void Shard::verify() const {
@@ -54,10 +69,9 @@ void Shard::verify() const {
 struct Store::Mapping {
   Mapping(const Shard& shard, MappedFile::Access access) : file(shard.path, access) {
     shard.check_size(file.bytes().size());
-    ShardFooter found;
-    std::memcpy(&found, file.bytes().data() + shard.footer.offset(), sizeof found);
-    check_footer(shard, found);
-    index = reinterpret_cast<const IndexEntry*>(file.bytes().data() + found.index_offset());
+    shard.check(
+        ReadableFile(shard.path));  // Not through the mapping, which would make the footer's page resident.
+    index = reinterpret_cast<const IndexEntry*>(file.bytes().data() + shard.footer.index_offset());
   }
 
   MappedFile file;
@@ -78,6 +92,10 @@ Store::Store(std::string name, size_t id_bytes, std::vector<Shard> shards, std::
     shard.check_size(file_size(shard.path));
     first_documents_.push_back(first_documents_.back() + shard.footer.documents);
     token_count_ += shard.footer.tokens;
+  }
+  if (access == MappedFile::Access::kRandom &&
+      first_documents_.back() * sizeof(IndexEntry) > kLargeIndexBytes) {
+    unmapped_lookups_ = kUnmappedLookups;
   }
 }
 
@@ -107,12 +125,17 @@ const Store::Mapping& Store::mapping(size_t shard) const {
   return mappings_[shard].compare_exchange_strong(earlier, fresh.get()) ? *fresh.release() : *earlier;
 }
 
+bool Store::is_starting() const {
+  return unmapped_lookups_.load(std::memory_order_relaxed) > 0 && unmapped_lookups_-- > 0;
+}
+
 StoredDocument Store::document(uint64_t index) const {
   const size_t shard = shard_of(index);
   const Mapping& mapped = mapping(shard);
   const uint64_t row = index - first_documents_[shard];
-  const IndexEntry& entry = mapped.index[row];
-  const uint64_t begin = row == 0 ? 0 : mapped.index[row - 1].end;
+  const auto [begin, entry] = is_starting()
+                                  ? read_span(shards_[shard], row)
+                                  : Span{row == 0 ? 0 : mapped.index[row - 1].end, mapped.index[row]};
   shards_[shard].check_span(begin, entry.end);
   return {mapped.file.bytes().data() + begin * id_bytes_, entry.end - begin, entry.text_bytes};
 }

@@ -56,6 +56,7 @@ class Store final : public TokenDocuments {
   struct Mapping;
   const Mapping& mapping(size_t shard) const;
   const Mapping& map(size_t shard) const;
+  bool is_starting() const;
 
   std::string name_;
   size_t id_bytes_;
@@ -64,6 +65,7 @@ class Store final : public TokenDocuments {
   MappedFile::Access access_;
   std::vector<uint64_t> first_documents_ = {0};
   uint64_t token_count_ = 0;
+  mutable std::atomic<int> unmapped_lookups_ = 0;  // Still to be made with a system call.
   // No lock guards these, so a fork cannot leave one held.
   mutable std::vector<std::atomic<const Mapping*>> mappings_;
 };

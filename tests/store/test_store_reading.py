@@ -145,9 +145,12 @@ def test_a_loader_refuses_a_store_of_another_tokenizer(folder):
 
 
 def test_a_sparse_store_of_ten_billion_tokens_starts_light(tmp_path):
-    folder = write_sparse_store(tmp_path / "store", shards=100, documents=10_000, length=10_000)
+    folder = write_sparse_store(tmp_path / "store", shards=50, documents=100_000, length=2000)
     store = tl.Store(folder)
-    assert (store.num_tokens, len(store[-1])) == (10**10, 10_000)
+    assert (store.num_tokens, len(store[-1])) == (10**10, 2000)
+    # A large index is read at first and mapped later. Both give the same.
+    shuffled = StoreDocuments(str(folder), shuffled=True).core
+    assert {len(shuffled.ids(index)) for index in range(0, len(store), 1250)} == {2000}
     if sys.platform != "linux":
         pytest.skip("reads its peak memory from /proc")
     script = f"""
@@ -156,7 +159,7 @@ with tl.Loader(sources=[{str(folder)!r}], seq_len=1024, batch_size=32) as loader
     assert next(iter(loader))["input_ids"].shape == (32, 1024)
 print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
-    assert int(subprocess.check_output([sys.executable, "-c", script])) < 200_000
+    assert int(subprocess.check_output([sys.executable, "-c", script])) < 150_000
 
 
 @pytest.mark.parametrize(
