@@ -50,12 +50,25 @@ class Slots {
   std::vector<bool> used_bases_;
 };
 
+// Leaves out empty keys, and keeps equal ones in their order.
+std::vector<ByteTrie::Entry> sorted_by_key(std::span<const ByteTrie::Entry> entries) {
+  std::vector<std::pair<std::string_view, size_t>> order;
+  order.reserve(entries.size());
+  for (size_t index = 0; index < entries.size(); ++index) {
+    if (!entries[index].key.empty()) order.emplace_back(entries[index].key, index);
+  }
+  std::sort(order.begin(), order.end());
+  std::vector<ByteTrie::Entry> sorted;
+  sorted.reserve(order.size());
+  for (const auto& [key, index] : order) sorted.push_back(entries[index]);
+  return sorted;
+}
+
 }  // namespace
 
 ByteTrie::ByteTrie(std::vector<Entry> entries) {
   std::vector<Node> nodes(kBlock);
-  std::erase_if(entries, [](const Entry& entry) { return entry.key.empty(); });
-  std::ranges::stable_sort(entries, {}, &Entry::key);
+  entries = sorted_by_key(entries);
 
   struct Pending {
     std::span<const Entry> entries;  // Those that pass through the node.

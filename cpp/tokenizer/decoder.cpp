@@ -125,7 +125,7 @@ void Decoder::append_surface(std::string_view spelling, bool is_first, std::stri
       const bool continues = !is_first && spelling.starts_with(rules_.continuation_prefix);
       std::string word = is_first || continues ? "" : " ";
       word += spelling.substr(continues ? rules_.continuation_prefix.size() : 0);
-      out += rules_.cleanup ? clean_up_word(std::move(word)) : word;
+      out += rules_.cleanup ? clean_up_word(word) : word;
       return;
     }
     case Style::kSentencePiece:

@@ -47,7 +47,9 @@ constexpr char32_t code_point_of(char32_t tagged) { return tagged & 0xFFFFFF; }
 
 void decompose(std::string_view text, bool is_compatibility, std::u32string& chars) {
   const PropertyTable& table = PropertyTable::get();
-  const auto push = [&](char32_t part) { chars += part | char32_t{table[part].combining_class} << 24; };
+  const auto push = [&](char32_t part) {
+    chars.push_back(part | char32_t{table[part].combining_class} << 24);
+  };
   for (size_t at = 0; at < text.size();) {
     const auto [code_point, size] = utf8::decode(&text[at]);
     at += size;

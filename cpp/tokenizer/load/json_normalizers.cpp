@@ -19,7 +19,10 @@ std::string decode_base64(std::string_view text) {
     const size_t value = kDigits.find(digit);
     if (value == std::string_view::npos) reject_character_map();
     bits = bits << 6 | static_cast<uint32_t>(value);
-    if ((count += 6) >= 8) bytes += static_cast<char>(bits >> (count -= 8));
+    count += 6;
+    if (count < 8) continue;
+    count -= 8;
+    bytes += static_cast<char>(bits >> count);
   }
   return bytes;
 }
