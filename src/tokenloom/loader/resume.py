@@ -89,8 +89,9 @@ def resume(saved: Saved, plan: Plan, rank: int, ranks: int, allow_changes: bool)
         if index not in matches
     ]
     texts = {
-        lane: state
-        and json.dumps({**state, "sources": [None if m is None else places[lane][m] for m in matches]})
+        lane: json.dumps({**state, "sources": [None if m is None else places[lane][m] for m in matches]})
+        if state
+        else None
         for lane, state in lanes.items()
     }
     position = _core.make_position(saved.row, saved.filled, texts, len(described), restart)

@@ -124,7 +124,7 @@ class Saved:
 
 
 def parse(state: object) -> Saved:
-    states = state if isinstance(state, list | tuple) else [state]
+    states: Sequence[Any] = state if isinstance(state, list | tuple) else [state]
     if not states:
         raise StateError("the list of states is empty: pass every rank's state_dict()")
     for one in states:

@@ -117,7 +117,7 @@ def parse_option(value: object, classes: Iterable[type[OptionType]], name: str) 
     for cls in by_kind.values():
         if isinstance(value, cls):
             return value
-    settings = dict(value) if isinstance(value, Mapping) else {"kind": value}
+    settings: dict[str, Any] = dict(value) if isinstance(value, Mapping) else {"kind": value}
     if "kind" not in settings:
         raise RecipeError(f"{name} needs a 'kind': one of {', '.join(by_kind)}")
     kind = settings.pop("kind")
