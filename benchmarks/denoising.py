@@ -144,8 +144,9 @@ def compare_speeds(runs: int) -> None:
         run_process([*command, "--tokenizer", TOKENIZERS / "t5", "--extra-ids", 127])
         store = tl.Store(folder)
         tokens = np.concatenate([store[i] for i in range(len(store))]).astype(np.int64)
-        keys = {"seq_len": SEQ_LEN, "batch_size": BATCH_SIZE, "objective": "ul2", "threads": 1}
+        keys = {"seq_len": SEQ_LEN, "batch_size": BATCH_SIZE, "objective": "ul2"}
         loader, in_order = tl.Loader([folder], **keys), tl.Loader([folder], shuffle=False, **keys)
+        one_thread = tl.Loader([folder], threads=1, **keys)
         usual, tuned = T5Collator(loader.tokenizer), NumpyCollator(loader.tokenizer)
         for batches in (usual.batches(tokens), tuned.batches(tokens), iter(in_order)):
             check(batches, tokens, set(tuned.sentinels.tolist()))
@@ -153,6 +154,7 @@ def compare_speeds(runs: int) -> None:
 
         contenders = {
             "tokenloom": lambda: iter(loader),
+            "tokenloom, `threads=1`": lambda: iter(one_thread),
             "NumPy, T5's steps": lambda: usual.batches(tokens),
             "NumPy, tuned": lambda: tuned.batches(tokens),
         }

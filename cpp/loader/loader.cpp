@@ -10,6 +10,8 @@ namespace {
 constexpr size_t kQueueBytes = 32 << 20;
 constexpr size_t kQueueSteps = 256;
 constexpr size_t kLeastQueueSteps = 2;
+// More would only compete for memory bandwidth.
+constexpr size_t kMostFillThreads = 4;
 // Readers mostly wait on a disk or the network, so there are more of them than cores.
 constexpr size_t kLeastReadThreads = 4;
 
@@ -39,6 +41,14 @@ Position first_position(const LoaderOptions& options) {
   return position;
 }
 
+Step describe(Sequence& sequence, Step::Kind kind) {
+  Step step;
+  step.kind = kind;
+  step.notices = sequence.take_notices();
+  step.position = std::make_shared<Position>(sequence.position());
+  return step;
+}
+
 }  // namespace
 
 Loader::Loader(LoaderOptions options, std::optional<Position> from)
@@ -49,52 +59,84 @@ Loader::Loader(LoaderOptions options, std::optional<Position> from)
 }
 
 void Loader::produce(const Position& from) {
-  std::exception_ptr ended_by = std::make_exception_ptr(Cancelled());
   try {
     Sequence sequence(options_, from, workers_);
-    const auto finish = [&](Step step, Step::Kind kind) {
-      step.kind = kind;
-      step.notices = sequence.take_notices();
-      step.position = std::make_shared<Position>(sequence.position());
-      push(std::move(step));
-    };
-    finish({}, Step::Kind::kStart);
-    for (uint64_t number = 0; auto rows = sequence.next_step(); ++number) {
-      Step step;
-      if (number >= first_wanted_.load()) step.batch = options_.format->collate(*rows);
-      if (options_.keep_rows) step.rows = std::move(*rows);
-      finish(std::move(step), Step::Kind::kBatch);
-    }
-    finish({}, Step::Kind::kEnd);
+    fill_slot(reserve_slot(), {describe(sequence, Step::Kind::kStart), nullptr});
+    // Stores leave the workers nothing to tokenize, so they help to fill batches.
+    const bool reads_text =
+        std::ranges::any_of(options_.sources, [](auto& source) { return !source.documents; });
+    WorkerPool helpers(reads_text ? 0 : std::min(options_.threads, kMostFillThreads) - 1, "tl-mix");
+    for (size_t i = 0; i < helpers.max_threads(); ++i) helpers.submit([&] { produce_steps(sequence); });
+    produce_steps(sequence);
   } catch (...) {
-    if (!workers_.cancelled) ended_by = std::current_exception();
+    end_with(std::current_exception());
   }
-  const std::lock_guard lock(mutex_);
-  ended_by_ = ended_by;
-  has_step_.notify_all();
 }
 
-void Loader::push(Step step) {
+// Steps are planned one at a time, which fixes their places in the queue, and filled side by side.
+void Loader::produce_steps(Sequence& sequence) {
+  while (true) {
+    std::unique_lock planning(planning_);
+    if (planned_all_) return;
+    Slot* slot = nullptr;
+    Slot content;
+    try {
+      slot = &reserve_slot();
+      std::optional<std::vector<Row>> rows = sequence.next_step();
+      Step step = describe(sequence, rows ? Step::Kind::kBatch : Step::Kind::kEnd);
+      const bool wanted = rows && batches_planned_++ >= first_wanted_.load();
+      planned_all_ = !rows;
+      planning.unlock();
+      if (wanted) step.batch = options_.format->collate(*rows);
+      if (rows && options_.keep_rows) step.rows = std::move(*rows);
+      content.step = std::move(step);
+    } catch (...) {
+      if (planning) planned_all_ = true;
+      content.error = workers_.cancelled ? std::make_exception_ptr(Cancelled()) : std::current_exception();
+      if (slot == nullptr) return end_with(content.error);
+    }
+    fill_slot(*slot, std::move(content));
+  }
+}
+
+Loader::Slot& Loader::reserve_slot() {
   std::unique_lock lock(mutex_);
-  queued_bytes_ += step.batch.bytes();
-  queue_.push_back(std::move(step));
-  has_step_.notify_one();
   has_room_.wait(lock, [this] {
     return workers_.cancelled || queue_.size() < kLeastQueueSteps ||
-           (queued_bytes_ < kQueueBytes && queue_.size() < kQueueSteps);
+           (queue_.size() * batch_bytes_ < kQueueBytes && queue_.size() < kQueueSteps);
   });
   workers_.check_cancelled();
+  return queue_.emplace_back();
+}
+
+void Loader::fill_slot(Slot& slot, Slot content) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (content.step) batch_bytes_ = std::max(batch_bytes_, content.step->batch.bytes());
+    slot = std::move(content);
+    if (&slot != &queue_.front()) return;
+  }
+  has_step_.notify_one();
+}
+
+void Loader::end_with(const std::exception_ptr& cause) {
+  const std::lock_guard lock(mutex_);
+  ended_by_ = workers_.cancelled ? std::make_exception_ptr(Cancelled()) : cause;
+  has_step_.notify_all();
 }
 
 std::optional<Step> Loader::poll(std::chrono::milliseconds patience) {
   std::unique_lock lock(mutex_);
-  const auto ready = [this] { return !queue_.empty() || ended_by_; };
+  const auto ready = [this] {
+    return ended_by_ || (!queue_.empty() && (queue_.front().step || queue_.front().error));
+  };
   if (!ready() && (patience.count() == 0 || !has_step_.wait_for(lock, patience, ready))) return std::nullopt;
-  if (queue_.empty()) std::rethrow_exception(ended_by_);
-  Step step = std::move(queue_.front());
+  if (ended_by_) std::rethrow_exception(ended_by_);
+  if (queue_.front().error) std::rethrow_exception(queue_.front().error);
+  Step step = std::move(*queue_.front().step);
   queue_.pop_front();
-  queued_bytes_ -= step.batch.bytes();
   batches_taken_ += step.kind == Step::Kind::kBatch;
+  if (step.kind == Step::Kind::kEnd) ended_by_ = std::make_exception_ptr(Cancelled());
   lock.unlock();
   has_room_.notify_one();
   return step;
@@ -121,6 +163,7 @@ void Loader::stop() {
     workers_.encoding.stop();
     workers_.reading.stop();
     producer_.join();
+    end_with(nullptr);
     const std::lock_guard lock(mutex_);
     queue_.clear();
   });

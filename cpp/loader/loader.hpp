@@ -45,18 +45,30 @@ class Loader {
   const LoaderOptions& options() const { return options_; }
 
  private:
+  struct Slot {
+    std::optional<Step> step;  // Set once it is filled,
+    std::exception_ptr error;  // unless that failed.
+  };
+
   void produce(const Position& from);
-  void push(Step step);
+  void produce_steps(Sequence& sequence);
+  Slot& reserve_slot();
+  void fill_slot(Slot& slot, Slot content);
+  void end_with(const std::exception_ptr& cause);
 
   const LoaderOptions options_;
   Workers workers_;
   std::atomic<uint64_t> first_wanted_ = 0;
 
+  std::mutex planning_;  // Guards the sequence, and these two.
+  uint64_t batches_planned_ = 0;
+  bool planned_all_ = false;
+
   std::mutex mutex_;
   std::condition_variable has_step_;
   std::condition_variable has_room_;
-  std::deque<Step> queue_;
-  size_t queued_bytes_ = 0;
+  std::deque<Slot> queue_;
+  size_t batch_bytes_ = 0;  // Of the largest so far.
   uint64_t batches_taken_ = 0;
   std::exception_ptr ended_by_;
 

@@ -36,6 +36,7 @@ class RowFormat {
   virtual Fit fit() const = 0;
   // Draws again the documents that a layout at `from` held. The mixer must outlive the result.
   virtual std::unique_ptr<Layout> open(Mixer& mixer, const LayoutPosition& from) const = 0;
+  // May be called by several threads at once.
   virtual Batch collate(std::span<const Row> rows) const = 0;
 };
 

@@ -59,6 +59,29 @@ class BytesAsIds final : public RecordEncoder {
   }
 };
 
+// Document i is 1 to 30 copies of id i. Document `damaged` cannot be read.
+class Numbers final : public TokenDocuments {
+ public:
+  explicit Numbers(uint64_t damaged = kSize) : damaged_(damaged) {
+    for (uint16_t i = 0; i < kSize; ++i) ids_.emplace_back(1 + i * 7 % 30, i);
+  }
+
+  uint64_t size() const override { return kSize; }
+  uint64_t token_count() const override { return 0; }
+  size_t id_bytes() const override { return sizeof(uint16_t); }
+  uint64_t text_hash(uint64_t index) const override { return index; }
+  std::string locate(uint64_t index) const override { return std::to_string(index); }
+  StoredDocument document(uint64_t index) const override {
+    if (index == damaged_) throw DataError("damaged");
+    return {ids_[index].data(), ids_[index].size(), 0};
+  }
+
+ private:
+  static constexpr uint16_t kSize = 500;
+  uint64_t damaged_;
+  std::vector<std::vector<uint16_t>> ids_;
+};
+
 LoaderOptions make_options(CausalOptions format) {
   LoaderOptions options;
   for (const size_t splits : {5, 1}) {
@@ -135,10 +158,35 @@ TEST(Loader, ResumesInLanes) {
   expect_resumes(options);
 }
 
-TEST(Loader, StopsAtAnyMoment) {
+LoaderOptions with_store(uint64_t damaged) {
   LoaderOptions options = make_options({});
-  options.mix.epochs.reset();
+  options.sources = {Source{}};
+  options.sources[0].documents = std::make_shared<Numbers>(damaged);
+  return options;
+}
+
+TEST(Loader, ThreadsThatFillBatchesKeepTheOrder) {
+  LoaderOptions options = with_store(-1);
+  const Trace together = run(options);
+  expect_resumes(options);
+  options.threads = 1;
+  EXPECT_EQ(run(options).values, together.values);
+}
+
+TEST(Loader, AnErrorComesAfterEveryStepBeforeIt) {
+  LoaderOptions options = with_store(300);
+  options.mix.shuffle = false;
+  uint64_t tokens = 0;
+  for (uint64_t i = 0; i < 300; ++i) tokens += options.sources[0].documents->document(i).length;
+  Loader loader(options);
+  for (uint64_t row = 0; row <= tokens / kSeqLen; ++row) EXPECT_EQ(loader.next().position->row, row);
+  EXPECT_THROW(loader.next(), DataError);
+}
+
+TEST(Loader, StopsAtAnyMoment) {
   for (int steps = 0; steps < 60; ++steps) {
+    LoaderOptions options = steps % 2 == 0 ? make_options({}) : with_store(-1);
+    options.mix.epochs.reset();
     Loader loader(options);
     for (int i = 0; i < steps; ++i) loader.next();
     loader.stop();
