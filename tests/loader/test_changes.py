@@ -97,3 +97,14 @@ def test_a_name_cannot_carry_a_position_to_other_data(folders):
         make_loader(sources=tl.Source(folders["b"], name="web")).load_state_dict(
             before.state_dict(), allow_changes=True
         )
+
+
+@pytest.mark.parametrize("keys", [{"epochs": None}, {"epochs": None, "lanes": 2}, {"shuffle": False}])
+def test_a_run_that_max_rows_ended_goes_on_under_a_higher_limit(folders, keys):
+    recipe = {"sources": [folders["a"]], **keys}
+    whole = all_rows(recipe, max_rows=20)
+    short = Job(recipe, 2, max_rows=7)
+    assert short.take() == whole[:7]
+    assert Job(recipe, 1, short.state(), max_rows=20).take() == whole[7:]
+    assert Job(recipe, 1, short.state()).take(13) == whole[7:]
+    assert len(list(Job(recipe, 1, short.state(), max_rows=7).loaders[0])) == 7

@@ -95,7 +95,12 @@ def resume(saved: Saved, plan: Plan, rank: int, ranks: int, allow_changes: bool)
         for lane, state in lanes.items()
     }
     position = _core.make_position(saved.row, saved.filled, texts, len(described), restart)
-    return Progress(position, keys, saved.round, saved.ended and not (settings or sources), parked)
+    ended = saved.ended and not (settings or sources or _limit_was_raised(saved, plan.recipe))
+    return Progress(position, keys, saved.round, ended, parked)
+
+
+def _limit_was_raised(saved: Saved, recipe: Recipe) -> bool:
+    return saved.max_rows is not None and (recipe.max_rows is None or recipe.max_rows > saved.max_rows)
 
 
 def _source_places(lane: dict[str, Any] | None, count: int) -> list[Any]:

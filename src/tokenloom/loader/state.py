@@ -89,6 +89,7 @@ def save(plan: Plan, progress: Progress) -> State:
         "settings": plan.identity(),
         "sources": describe_sources(plan, progress.keys),
         "parked": [source.description for source in progress.parked],
+        "max_rows": plan.recipe.max_rows,
     }
     return {
         "format": FORMAT_VERSION,
@@ -115,6 +116,7 @@ class Saved:
     parked: list[dict[str, Any]]
     lanes: dict[int, dict[str, Any] | None]
     whole: bool  # It was given as the states of all ranks.
+    max_rows: int | None = None
 
     @property
     def revisions(self) -> dict[str, str]:
@@ -145,6 +147,8 @@ def parse(state: object) -> Saved:
             whole=states is state,
             **recipe,
         )
+        if not isinstance(saved.max_rows, int | None):
+            raise TypeError("max_rows is no number")
         for source in saved.sources + saved.parked:
             _ = source["name"], source["key"], source["weight"], source["revision"], dict(source["identity"])
         for lane in filter(None, lanes.values()):
