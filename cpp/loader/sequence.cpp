@@ -52,8 +52,12 @@ Sequence::Sequence(const LoaderOptions& options, const Position& from, Workers& 
     lanes_[i].emitted = lane.emitted;
     by_number_[lane.lane] = &lanes_[i];
   }
+  // A short last step moves a rank on to other lanes, which it needs only if there are more rows.
+  const bool has_rows = !options.max_rows || from.row < *options.max_rows;
   for (const uint64_t lane : lanes_of_rank(options.mix.lanes, options.rank, options.ranks, from.row)) {
-    if (by_number_[lane] == nullptr) throw StateError("the state lacks lane " + std::to_string(lane));
+    if (has_rows && by_number_[lane] == nullptr) {
+      throw StateError("the state lacks lane " + std::to_string(lane));
+    }
   }
   for (size_t i = 0; i < lanes_.size(); ++i) {
     lanes_[i].mixer->verify();

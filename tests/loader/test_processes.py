@@ -163,3 +163,14 @@ def test_closing_or_dropping_a_loader_ends_its_threads_and_files(source):
     assert first + split_rows(next(iter(loader))) == Job({"sources": source, "epochs": None}).take(2)
     del loader
     assert settles_at(before)
+
+
+def test_a_rank_keeps_its_lanes_after_a_short_last_step(weighted):
+    job = Job({"sources": weighted, "epochs": None, "lanes": 4, "max_rows": 7}, 2)
+    job.take(4)
+    for loader in job.loaders:
+        copied = pickle.loads(pickle.dumps(loader))
+        assert copied.state_dict() == loader.state_dict()
+        loader.close()
+        assert list(loader) == list(copied) == []
+        assert len(list(loader)) == 4

@@ -72,7 +72,7 @@ def resume(saved: Saved, plan: Plan, rank: int, ranks: int, allow_changes: bool)
             "To go on with new weights, sources, seq_len or epochs, pass allow_changes=True"
         )
 
-    lanes = _own_lanes(saved, plan.recipe.lanes, rank, ranks)
+    lanes = _own_lanes(saved, plan.recipe, rank, ranks)
     known = saved.sources + saved.parked
     places = {lane: _source_places(state, len(known)) for lane, state in lanes.items()}
     changed = set(settings) - _COSMETIC
@@ -107,8 +107,13 @@ def _source_places(lane: dict[str, Any] | None, count: int) -> list[Any]:
     return lane["sources"] + lane.get("parked", []) if lane else [None] * count
 
 
-def _own_lanes(saved: Saved, count: int, rank: int, ranks: int) -> dict[int, dict[str, Any] | None]:
+def _own_lanes(saved: Saved, recipe: Recipe, rank: int, ranks: int) -> dict[int, dict[str, Any] | None]:
+    count = recipe.lanes
     own = _core.lanes_of_rank(count, rank, ranks, saved.row)
+    is_over = recipe.max_rows is not None and saved.row >= recipe.max_rows
+    if is_over and not saved.whole and saved.lanes and not set(own) <= set(saved.lanes):
+        # A short last step moves a rank on to other lanes, but no row is left to take from them.
+        own = sorted(saved.lanes)
     # A list is checked whole, so that all ranks fail together instead of one leaving the others waiting.
     if missing := [lane for lane in (range(count) if saved.whole else own) if lane not in saved.lanes]:
         raise StateError(
