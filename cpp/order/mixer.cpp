@@ -32,6 +32,16 @@ uint64_t least_epochs(const MixState& state) {
   return std::ranges::min_element(state.sources, {}, &SourceProgress::epochs)->epochs;
 }
 
+// Sources that wait for one another are never two epochs apart, unless the recipe has changed. An endless run
+// owes none of them a number of epochs, and the one that is behind must not have the mix to itself.
+MixState levelled(MixState state, const MixOptions& options) {
+  if (options.epochs || options.stop != Stop::kEachOnce) return state;
+  const uint64_t most = std::ranges::max_element(state.sources, {}, &SourceProgress::epochs)->epochs;
+  if (most <= least_epochs(state) + 1) return state;
+  for (SourceProgress& progress : state.sources) progress.epochs = most;
+  return state;
+}
+
 }  // namespace
 
 Mixer::Mixer(std::span<const Source> sources, const MixOptions& options, Fit fit, uint64_t lane,
@@ -43,7 +53,7 @@ Mixer::Mixer(std::span<const Source> sources, const MixOptions& options, Fit fit
       key_(hash_values(options.seed, round, lane)),
       workers_(workers),
       heads_(sources.size()),
-      front_(std::move(from)),
+      front_(levelled(std::move(from), options)),
       anchor_(front_),
       epoch_(least_epochs(front_)) {
   for (size_t i = 0; i < sources.size(); ++i) {

@@ -108,3 +108,18 @@ def test_a_run_that_max_rows_ended_goes_on_under_a_higher_limit(folders, keys):
     assert Job(recipe, 1, short.state(), max_rows=20).take() == whole[7:]
     assert Job(recipe, 1, short.state()).take(13) == whole[7:]
     assert len(list(Job(recipe, 1, short.state(), max_rows=7).loaders[0])) == 7
+
+
+@pytest.mark.parametrize("earlier", [{"a": 1}, {"a": 20, "b": 1}])
+def test_a_source_that_fell_epochs_behind_does_not_take_over_an_endless_mix(folders, earlier):
+    keys = {"epochs": None, "source_ids": True, "batch_size": 50}
+    first = Job({"sources": mix(folders, a=1, b=1), **keys})
+    first.take(1)
+    second = changed(first, {"sources": mix(folders, **earlier), **keys})
+    second.take(40)
+    assert second.loaders[0].stats()["sources"]["a"]["passes"] > 1
+    recipe = {"sources": [folders["a"], folders["b"]], **keys}
+    third = changed(second, recipe)
+    rows = third.take(20)
+    assert abs(np.mean([dict(row)["source_ids"] for row in rows]) - 0.5) < 0.15
+    assert Job(recipe, 1, third.state()).take(5) == third.take(5)
