@@ -36,17 +36,20 @@ class Dataset:
     ) -> None:
         given = {"sources": sources, "tokenizer": tokenizer, "seq_len": seq_len}
         keys |= {key: value for key, value in given.items() if value is not None}
-        self._build(parse_settings(keys, Recipe, "the recipe"))
+        recipe = parse_settings(keys, Recipe, "the recipe")
+        if recipe.epochs is None and recipe.max_rows is None:
+            raise RecipeError("a Dataset needs a finite recipe: set epochs or max_rows")
+        self._build(Stepper.for_all_rows(recipe, max(1, _TOKENS_PER_STEP // recipe.seq_len)))
 
     @classmethod
     def from_recipe(cls, recipe: RecipeLike, /, **overrides: Any) -> Dataset:
         """From a YAML or JSON file, or a dict. Keywords override its keys."""
         return cls(**{**read_recipe(recipe), **overrides})
 
-    def _build(self, recipe: Recipe) -> None:
-        if recipe.epochs is None and recipe.max_rows is None:
-            raise RecipeError("a Dataset needs a finite recipe: set epochs or max_rows")
-        stepper = Stepper.for_all_rows(recipe, max(1, _TOKENS_PER_STEP // recipe.seq_len))
+    def _build(self, start: Stepper) -> None:
+        """`start` stays at row 0. It pickles with the files that it listed, and refuses other data."""
+        self._start = start
+        stepper = Stepper(start.plan, start.share)
         folder = cache_folder()
         try:
             os.makedirs(folder, exist_ok=True)
@@ -61,7 +64,6 @@ class Dataset:
             ) from None
         finally:
             stepper.close()
-        self._recipe = stepper.portable_recipe()
         self._stats = stepper.stats() | {"rows_filled": 0}
 
     def _map(self, descriptor: int, row_type: np.dtype[Any]) -> None:
@@ -103,15 +105,15 @@ class Dataset:
     def __getstate__(self) -> dict[str, Any]:
         # A worker that is being spawned shares the file. Anywhere else, the rows are made again.
         if context.get_spawning_popen() is None:
-            return {"recipe": self._recipe}
+            return {"start": self._start}
         shared = (reduction.DupFd(self._descriptor), self._rows.dtype, self._stats)
-        return {"recipe": self._recipe, "shared": shared}
+        return {"start": self._start, "shared": shared}
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
         if "shared" not in pickled:
-            return self._build(pickled["recipe"])
+            return self._build(pickled["start"])
         descriptor, row_type, self._stats = pickled["shared"]
-        self._recipe = pickled["recipe"]
+        self._start = pickled["start"]
         self._map(descriptor.detach(), row_type)
 
     def __del__(self, close: Any = os.close) -> None:

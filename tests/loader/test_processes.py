@@ -3,6 +3,7 @@
 import copy
 import gc
 import itertools
+import json
 import os
 import pickle
 import signal
@@ -14,7 +15,9 @@ import time
 import psutil
 import pytest
 from support.data import SMALL_TOKENIZER
-from support.loaders import Job, make_loader, split_rows, write_source
+from support.loaders import Job, make_loader, small_tokenizer, split_rows, write_source
+
+import tokenloom as tl
 
 PRELUDE = """
 import itertools, multiprocessing, os, pickle, sys, threading, time
@@ -174,3 +177,30 @@ def test_a_rank_keeps_its_lanes_after_a_short_last_step(weighted):
         loader.close()
         assert list(loader) == list(copied) == []
         assert len(list(loader)) == 4
+
+
+@pytest.mark.parametrize("path", ["a", "a/*.jsonl", ["a/0000.jsonl", "a/0002.jsonl"]])
+def test_a_pickle_keeps_its_files_and_counts_in_another_working_folder(three, tmp_path, monkeypatch, path):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "chat.jinja").write_text("{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}")
+    turns = [{"role": "user", "content": "salt"}, {"role": "assistant", "content": "water"}]
+    (tmp_path / "chat.jsonl").write_text(json.dumps({"messages": turns}))
+    chat = tl.Source("chat.jsonl", template=tl.Chat(chat_template="chat.jinja", loss="all"))
+    recipe = {"sources": [path, chat], "tokenizer": small_tokenizer(), "seq_len": 32}
+    loader, data = tl.Loader(**recipe), tl.Dataset(**recipe)
+    loader.skip(2)
+    write_source(tmp_path / "elsewhere", "a", [3, 3, 3])
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    (tmp_path / "a" / "later.jsonl").write_text('{"text": "later"}')
+    copied, copied_data = pickle.loads(pickle.dumps((loader, data)))
+    assert copied.stats() == loader.stats()
+    assert list(map(split_rows, copied)) == list(map(split_rows, loader)) != []
+    assert split_rows(data.collate(list(copied_data))) == split_rows(data.collate(list(data)))
+
+
+def test_a_pickled_dataset_refuses_a_file_that_has_changed(three):
+    pickled = pickle.dumps(tl.Dataset(three, small_tokenizer(), 16))
+    with (three[2] / "0000.jsonl").open("a") as file:
+        file.write('{"text": "later"}\n')
+    with pytest.raises(tl.TokenloomError, match="changed"):
+        pickle.loads(pickled)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import itertools
 from dataclasses import replace
 from typing import Any
@@ -133,9 +132,7 @@ def _ends_here(recipe: Recipe, stepper: Stepper) -> bool:
     """Whether the run would have ended where the limit stopped it."""
     if recipe.epochs is None:
         return False
-    plan = copy.copy(stepper.plan)
-    plan.recipe = recipe
-    scout = Stepper(plan, Share(0, 1, 1, False))
+    scout = Stepper(stepper.plan.with_max_rows(recipe.max_rows), Share(0, 1, 1, False))
     scout.progress = replace(stepper.progress)
     try:
         return scout.step() is None

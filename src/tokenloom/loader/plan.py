@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from .._log import warn
@@ -12,7 +13,7 @@ from ..recipe.checks import Option, parse_option, plain
 from ..recipe.layouts import Crop
 from ..recipe.recipe import Recipe
 from ..recipe.source import Source, source_names
-from ..recipe.templates import TEMPLATES, Template, Text, Tokens
+from ..recipe.templates import TEMPLATES, Chat, Template, Text, Tokens, is_jinja
 from ..sources import Listing, resolve
 from ..store.documents import Documents, open_documents
 from ..templates import Encoding, plan_encoding
@@ -53,10 +54,8 @@ class PlannedSource:
         return {key: value for key, value in settings.items() if value is not None}
 
 
-def _plan_source(
-    source: Source, name: str, number: int, revision: str | None, shuffled: bool
-) -> PlannedSource:
-    listing = resolve(
+def _list(source: Source, revision: str | None = None) -> Listing:
+    return resolve(
         source.path,
         format=source.format,
         config=source.config,
@@ -64,6 +63,21 @@ def _plan_source(
         data_dir=source.data_dir,
         revision=source.revision or revision,
     )
+
+
+def _anchored(source: Source, name: str) -> Source:
+    """The source, with nothing left that depends on the working folder but the path, which gets listed."""
+    template = source.template
+    if (
+        isinstance(template, Chat)
+        and (given := template.chat_template)
+        and not (isinstance(given, str) and is_jinja(given))
+    ):
+        template = dataclasses.replace(template, chat_template=Path(given).expanduser().absolute())
+    return dataclasses.replace(source, name=name, template=template)
+
+
+def _plan_source(source: Source, name: str, number: int, listing: Listing, shuffled: bool) -> PlannedSource:
     documents = None if listing.kind == "records" else open_documents(listing, shuffled=shuffled)
     template = parse_option(
         source.template or ("tokens" if listing.holds_ids else "text"), TEMPLATES, "template"
@@ -84,16 +98,19 @@ def _set_weights(sources: list[PlannedSource]) -> None:
 
 
 class Plan:
-    """`revisions` pins Hub sources by name. Without `tokenize`, rows are the records themselves."""
+    """`listings` has the sources that are listed already, by name. Without `tokenize`, rows are records."""
 
     def __init__(
-        self, recipe: Recipe, revisions: Mapping[str, str] | None = None, tokenize: bool = True
+        self, recipe: Recipe, listings: Mapping[str, Listing] | None = None, tokenize: bool = True
     ) -> None:
         self.recipe = recipe
         self.tokenize = tokenize
-        named = zip(recipe.sources, source_names(recipe.sources), strict=True)
+        named = list(zip(recipe.sources, source_names(recipe.sources), strict=True))
+        self._anchored_sources = tuple(_anchored(source, name) for source, name in named)
         self.sources = [
-            _plan_source(source, name, number, (revisions or {}).get(name), bool(recipe.shuffle))
+            _plan_source(
+                source, name, number, (listings or {}).get(name) or _list(source), bool(recipe.shuffle)
+            )
             for number, (source, name) in enumerate(named)
             if source.weight != 0
         ]
@@ -124,9 +141,32 @@ class Plan:
             elif not source.documents.holds_eos:
                 self.vocabulary.require_eos()
 
-    @property
-    def revisions(self) -> dict[str, str]:
-        return {source.name: source.listing.revision for source in self.sources if source.listing.revision}
+    def at_revisions(self, revisions: Mapping[str, str]) -> Plan:
+        """This plan, with the named Hub sources at those commits."""
+        moved = {
+            source.name: _list(source.source, revisions[source.name])
+            for source in self.sources
+            if source.listing.revision and revisions.get(source.name) not in (None, source.listing.revision)
+        }
+        if not moved:
+            return self
+        recipe, listings = self._settled()
+        return Plan(recipe, listings | moved, self.tokenize)
+
+    def with_max_rows(self, max_rows: int | None) -> Plan:
+        plan = object.__new__(Plan)
+        vars(plan).update(vars(self), recipe=dataclasses.replace(self.recipe, max_rows=max_rows))
+        return plan
+
+    def _settled(self) -> tuple[Recipe, dict[str, Listing]]:
+        """What makes the same plan in any working folder, and without asking a server again."""
+        # A live tokenizer may not pickle, and a tokenizer's name may mean other files elsewhere.
+        tokenizer = None if self.recipe.tokenizer is None else self.vocabulary.tokenizer
+        recipe = dataclasses.replace(self.recipe, sources=self._anchored_sources, tokenizer=tokenizer)
+        return recipe, {one.name: one.listing for one in self.sources if one.listing.memory is None}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Plan, (*self._settled(), self.tokenize)
 
     def identity(self) -> dict[str, Any]:
         """What decides the rows, apart from the sources. A state holds it, and leaves out the defaults."""

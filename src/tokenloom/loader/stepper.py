@@ -19,6 +19,9 @@ from .stats import report
 class Stepper:
     """Holds the position after the last step that its caller took. The engine only ever runs ahead of it."""
 
+    # A state lacks the counts of what was read past its anchor, until an engine has read that again.
+    _unpickled: tuple[_core.Position, dict[str, Any]] | None = None
+
     def __init__(self, plan: Plan, share: Share) -> None:
         self.plan = plan
         self.share = share
@@ -107,9 +110,7 @@ class Stepper:
     def load(self, state: object, allow_changes: bool = False) -> None:
         """Leaves everything as it was if the state is refused."""
         saved = states.parse(state)
-        plan = self.plan
-        if any(saved.revisions.get(name, now) != now for name, now in plan.revisions.items()):
-            plan = Plan(plan.recipe, {**plan.revisions, **saved.revisions}, plan.tokenize)
+        plan = self.plan.at_revisions(saved.revisions)
         progress = resume(saved, plan, self.share.rank, self.share.ranks, allow_changes)
         self.close()
         if progress.position.row > 0:
@@ -123,23 +124,16 @@ class Stepper:
             self._engine = None
 
     def stats(self) -> dict[str, Any]:
+        if self._unpickled and self._unpickled[0] is self.progress.position:
+            return self._unpickled[1]
         return report(self.plan, self.progress.position)
 
-    def portable_recipe(self) -> Recipe:
-        """A live tokenizer may not pickle, and a tokenizer's name may mean other files elsewhere."""
-        recipe = self.plan.recipe
-        return (
-            recipe
-            if recipe.tokenizer is None
-            else dataclasses.replace(recipe, tokenizer=self.plan.vocabulary.tokenizer)
-        )
-
     def __getstate__(self) -> dict[str, Any]:
-        plan = (self.portable_recipe(), self.plan.revisions, self.plan.tokenize)
-        return {"plan": plan, "share": self.share, "state": self.save()}
+        return {"plan": self.plan, "share": self.share, "state": self.save(), "stats": self.stats()}
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
-        self.plan, self.share, self._engine = Plan(*pickled["plan"]), pickled["share"], None
+        self.plan, self.share, self._engine = pickled["plan"], pickled["share"], None
         self.progress = resume(
             states.parse(pickled["state"]), self.plan, self.share.rank, self.share.ranks, False
         )
+        self._unpickled = self.progress.position, pickled["stats"]
