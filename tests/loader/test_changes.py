@@ -123,3 +123,13 @@ def test_a_source_that_fell_epochs_behind_does_not_take_over_an_endless_mix(fold
     rows = third.take(20)
     assert abs(np.mean([dict(row)["source_ids"] for row in rows]) - 0.5) < 0.15
     assert Job(recipe, 1, third.state()).take(5) == third.take(5)
+
+
+def test_a_run_with_no_step_says_why(folders):
+    with pytest.warns(UserWarning, match="drop_last dropped all"):
+        assert list(make_loader(sources=[folders["a"]], batch_size=5000, drop_last=True)) == []
+    before = Job({"sources": mix(folders, a=1), "epochs": None, "batch_size": 1000})
+    before.take(2)
+    after = changed(before, {"sources": mix(folders, a=1, b=1), "stop": "each_once"})
+    with pytest.warns(UserWarning, match="count from the start of the run"):
+        assert after.take() == []

@@ -96,7 +96,8 @@ def resume(saved: Saved, plan: Plan, rank: int, ranks: int, allow_changes: bool)
     }
     position = _core.make_position(saved.row, saved.filled, texts, len(described), restart)
     ended = saved.ended and not (settings or sources or _limit_was_raised(saved, plan.recipe))
-    return Progress(position, keys, saved.round, ended, parked)
+    changed_at = saved.row if restart and not saved.ended else None
+    return Progress(position, keys, saved.round, ended, parked, changed_at)
 
 
 def _limit_was_raised(saved: Saved, recipe: Recipe) -> bool:

@@ -52,6 +52,7 @@ class Progress:
     round: int = 0
     ended: bool = False  # Iteration has stopped here, so the next one starts again.
     parked: list[Parked] = field(default_factory=list)
+    changed_at: int | None = None  # The row at which a run that had not ended took on a new recipe.
 
     @classmethod
     def start(cls, plan: Plan, lanes: Sequence[int], round: int = 0) -> Progress:

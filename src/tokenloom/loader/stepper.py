@@ -6,6 +6,7 @@ import dataclasses
 from typing import Any
 
 from .. import _core
+from .._log import warn
 from ..errors import RecipeError
 from ..recipe.recipe import Recipe
 from . import state as states
@@ -75,7 +76,21 @@ class Stepper:
             return step
         self.progress.ended = True
         self.close()
+        self._warn_of_no_step()
         return None
+
+    def _warn_of_no_step(self) -> None:
+        position = self.progress.position
+        if position.row == 0 and position.dropped_rows:
+            warn(
+                f"the run has no step: drop_last dropped all its {position.dropped_rows} row(s), since a step "
+                f"takes {self.share.batch_size * self.share.ranks}. Lower batch_size, or set drop_last: false"
+            )
+        elif position.row == self.progress.changed_at:
+            warn(
+                f"the changed recipe has no step left at row {position.row}: epochs and max_rows count from "
+                "the start of the run, not from the change. Raise them, or set epochs: null"
+            )
 
     def skip(self, steps: int) -> int:
         """Returns how many steps there were to skip."""
