@@ -141,3 +141,12 @@ print(__import__("json").dumps([text.split()[0] for text in texts if text]))
         env = {**os.environ, "RANK": str(rank), "WORLD_SIZE": "4", "PYTHONHASHSEED": str(rank)}
         names += json.loads(subprocess.check_output([sys.executable, "-c", program], env=env))
     assert len(names) == len(set(names)) == 47
+
+
+@pytest.mark.parametrize(("files", "shuffle", "warns"), [(3, True, True), (8, False, True), (8, True, False)])
+def test_lanes_that_each_decode_a_large_source_warn(tmp_path, recwarn, files, shuffle, warns):
+    for number in range(files):
+        with (tmp_path / f"{number}.jsonl.zst").open("wb") as file:
+            file.truncate(20 << 20)
+    make_loader(sources=[tmp_path], lanes=8, epochs=None, shuffle=shuffle)
+    assert any("lanes decodes all" in str(warning.message) for warning in recwarn) == warns

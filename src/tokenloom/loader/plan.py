@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ from ..store.documents import Documents, open_documents
 from ..templates import Encoding, plan_encoding
 from .rows import SourceRole, choose_layout, plan_rows
 from .vocabulary import Vocabulary
+
+_COSTLY_DECODING_BYTES = 256 << 20
 
 
 @dataclasses.dataclass
@@ -200,11 +203,23 @@ class Plan:
                     f"source {source.name!r} has {len(large)} compressed file(s) over 1 GB. Each has one "
                     "decoder, and a resume decodes it from its start: smaller files or a store avoid both"
                 )
+            if self._lanes_decode_much(source, lanes // math.gcd(lanes, ranks)):
+                warn(
+                    f"each of the {lanes} lanes decodes all of source {source.name!r} to find its own records. "
+                    "To avoid that, use a store, or shuffle at least as many files of like size as lanes"
+                )
             if lanes == 1 and ranks > 1 and (work := self._costly_work(source)):
                 warn(
                     f"each of the {ranks} ranks {work} all of source {source.name!r} to find its own rows. "
                     f"If the loader holds training back, set lanes: {ranks} (with epochs: null and max_rows)"
                 )
+
+    def _lanes_decode_much(self, source: PlannedSource, own_lanes: int) -> bool:
+        """Where whole splits cannot be shared out evenly, the engine deals single records to the lanes."""
+        lanes, sizes = self.recipe.lanes, [split.stored_bytes for split in source.listing.splits]
+        if lanes == 1 or sum(sizes) * own_lanes < _COSTLY_DECODING_BYTES:
+            return False
+        return not self.recipe.shuffle or len(sizes) < lanes or max(sizes) > 2 * sum(sizes) // lanes
 
     def _costly_work(self, source: PlannedSource) -> str | None:
         if source.listing.is_remote:
