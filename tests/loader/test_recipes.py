@@ -126,3 +126,10 @@ def test_default_names_tell_sources_apart(tmp_path, three):
     twin = shutil.copytree(three[0], tmp_path / "other" / "a")
     names = list(make_loader(sources=[three[0], twin, three[1], three[1]]).stats()["sources"])
     assert names == [f"{tmp_path.name}/a", "other/a", "b", "b#2"]
+
+
+@pytest.mark.parametrize("records", [["the salt of the river"], [{"text": "salt"}]])
+def test_records_given_as_sources_are_told_to_be_one_source(records):
+    with pytest.raises(tl.RecipeError, match=r"sources=\[records\]"):
+        make_loader(sources=records)
+    assert list(make_loader(sources=[records]))

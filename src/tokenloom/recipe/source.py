@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -11,6 +12,8 @@ from typing import Any, Literal
 from ..errors import RecipeError
 from .checks import Settings, check_choice, check_text, parse_option, parse_settings, real_number
 from .templates import TEMPLATES, Template
+
+_RECORD_FIELDS = {"text", "content", "messages", "input_ids", "instruction", "prompt"}
 
 
 @dataclass(frozen=True)
@@ -65,10 +68,22 @@ def parse_sources(sources: object) -> tuple[Source, ...]:
     entries = sources if isinstance(sources, list | tuple) else [sources]
     if sources is None or not entries:
         raise RecipeError("sources is empty: give at least one file, folder, URL or data set")
+    if _is_record(entries[0]):
+        raise RecipeError(
+            "sources is a list of sources, and its first entry looks like a record. A list of texts or "
+            "records is one source: write sources=[records]"
+        )
     return tuple(
         parse_settings(entry, Source, f"source {number}") if _is_described(entry) else Source(entry)
         for number, entry in enumerate(entries, 1)
     )
+
+
+def _is_record(entry: object) -> bool:
+    if isinstance(entry, Mapping):
+        return "path" not in entry and not _RECORD_FIELDS.isdisjoint(entry)
+    is_prose = isinstance(entry, str) and ("\n" in entry or (entry.count(" ") > 2 and "/" not in entry))
+    return is_prose and not glob.glob(str(entry)) and not os.path.lexists(str(entry))
 
 
 def _is_described(entry: object) -> bool:
