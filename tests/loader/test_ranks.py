@@ -49,6 +49,7 @@ def test_ranks_share_out_every_document_of_two_sources(three):
 
 @pytest.mark.filterwarnings("ignore:.*has no document")
 @pytest.mark.parametrize("drop_last", [False, True])
+@pytest.mark.filterwarnings("ignore:the run has no step")
 def test_all_ranks_take_the_same_number_of_steps(tmp_path, drop_last):
     for count in range(51):
         recipe = {

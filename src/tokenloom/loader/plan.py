@@ -205,8 +205,8 @@ class Plan:
                 )
             if self._lanes_decode_much(source, lanes // math.gcd(lanes, ranks)):
                 warn(
-                    f"each of the {lanes} lanes decodes all of source {source.name!r} to find its own records. "
-                    "To avoid that, use a store, or shuffle at least as many files of like size as lanes"
+                    f"each of the {lanes} lanes decodes all of source {source.name!r} to find its own "
+                    "records. Use a store, or shuffle at least as many files of like size as lanes"
                 )
             if lanes == 1 and ranks > 1 and (work := self._costly_work(source)):
                 warn(

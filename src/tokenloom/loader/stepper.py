@@ -83,8 +83,9 @@ class Stepper:
         position = self.progress.position
         if position.row == 0 and position.dropped_rows:
             warn(
-                f"the run has no step: drop_last dropped all its {position.dropped_rows} row(s), since a step "
-                f"takes {self.share.batch_size * self.share.ranks}. Lower batch_size, or set drop_last: false"
+                f"the run has no step: drop_last dropped all its {position.dropped_rows} row(s), since a "
+                f"step takes {self.share.batch_size * self.share.ranks}. Lower batch_size, or set "
+                "drop_last: false"
             )
         elif position.row == self.progress.changed_at:
             warn(
