@@ -8,7 +8,7 @@ import shutil
 
 import pytest
 from support.data import SMALL_TOKENIZER
-from support.loaders import all_rows, make_loader, split_rows
+from support.loaders import all_rows, make_loader, small_tokenizer, split_rows, write_source
 
 import tokenloom as tl
 from tokenloom.recipe.recipe import Recipe
@@ -133,3 +133,10 @@ def test_records_given_as_sources_are_told_to_be_one_source(records):
     with pytest.raises(tl.RecipeError, match=r"sources=\[records\]"):
         make_loader(sources=records)
     assert list(make_loader(sources=[records]))
+
+
+def test_a_recipe_in_a_folder_with_brackets_finds_its_globs(tmp_path):
+    write_source(tmp_path / "run[1]", "a", [4, 5])
+    recipe = tmp_path / "run[1]" / "recipe.yaml"
+    recipe.write_text("sources: ['a/*.jsonl']\nseq_len: 16\nlayout: pad")
+    assert tl.Loader.from_recipe(recipe, tokenizer=small_tokenizer()).count_steps() == 9

@@ -36,6 +36,17 @@ def similar_path(path: str) -> str | None:
     return found
 
 
+def split_glob(path: str) -> tuple[str, str]:
+    """As `names.split_glob`, but the name of a folder that exists, such as run[1], is no pattern."""
+    parts = path.split("/")
+    for count in range(len(parts) - 1, 0, -1):
+        folder = "/".join(parts[:count])
+        if names.has_wildcard(folder) and os.path.isdir(folder):
+            below, pattern = names.split_glob("/".join(parts[count:]))
+            return os.path.join(folder, below).rstrip("/"), pattern
+    return names.split_glob(path)
+
+
 def not_found(path: str) -> str:
     message = f"{path}: there is no such file or folder"
     if not os.path.isabs(path):

@@ -134,7 +134,7 @@ class _Resolver:
         if os.path.lexists(path):
             return self._file(local.LocalFolder(parent), name, local.file_size(path), path)
         if names.has_wildcard(path):
-            parent, pattern = names.split_glob(path)
+            parent, pattern = local.split_glob(path)
             return self._glob(local.LocalFolder(parent), pattern, path)
         if isinstance(given, str) and self._may_be_hub_name(path):
             from .hub import find_dataset
