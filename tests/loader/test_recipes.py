@@ -140,3 +140,12 @@ def test_a_recipe_in_a_folder_with_brackets_finds_its_globs(tmp_path):
     recipe = tmp_path / "run[1]" / "recipe.yaml"
     recipe.write_text("sources: ['a/*.jsonl']\nseq_len: 16\nlayout: pad")
     assert tl.Loader.from_recipe(recipe, tokenizer=small_tokenizer()).count_steps() == 9
+
+
+@pytest.mark.parametrize("name", [".", "part.jsonl", "part.jsonl.zst", "large.json"])
+def test_data_given_as_a_recipe_is_refused_unread(tmp_path, name):
+    if name != ".":
+        with (tmp_path / name).open("wb") as file:
+            file.truncate(100 << 20 if name == "large.json" else 10)
+    with pytest.raises(tl.RecipeError, match="looks like data"):
+        tl.Loader.from_recipe(tmp_path / name)

@@ -24,6 +24,8 @@ _SCALARS = {
     "float": r"[-+]?(\.[0-9]+|[0-9][0-9_]*(\.[0-9_]*)?)([eE][-+]?[0-9]+)?",
     "merge": r"<<",
 }
+_DATA_SUFFIXES = {".jsonl", ".ndjson", ".csv", ".tsv", ".parquet", ".arrow", ".gz", ".zst", ".bz2", ".xz"}
+_MOST_BYTES = 64 << 20
 _FLAG_KEYS = {"shuffle", "next_token_targets", "boundaries", "source_ids", "drop_last", "row_bos"}
 _FLAG_KEYS |= {"decoder_only", "document_eos", "rotate"}
 _FLAG_WORDS = {"yes": True, "on": True, "no": False, "off": False}
@@ -50,6 +52,13 @@ def read_recipe(recipe: RecipeLike) -> dict[str, Any]:
 
 def _read_text(path: Path) -> str:
     try:
+        # Parsing a corpus as YAML would take hours before it failed.
+        is_data = path.is_dir() or path.suffix.lower() in _DATA_SUFFIXES
+        if is_data or path.stat().st_size > _MOST_BYTES:
+            raise RecipeError(
+                f"{path}: this looks like data, and a recipe is a small YAML or JSON file. Write one such "
+                f"as {{sources: [{path}], tokenizer: NAME, seq_len: 1024}}"
+            )
         raw = path.read_bytes()
         return raw.decode("utf-16" if raw[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
     except OSError as error:
