@@ -55,6 +55,32 @@ def test_a_live_transformers_tokenizer_brings_its_config(small):
     assert tokenizer._fingerprint == small._fingerprint
 
 
+@pytest.mark.filterwarnings("ignore:.*not implemented natively")
+@pytest.mark.parametrize("is_native", [True, False])
+def test_a_live_unigram_model_keeps_every_bit_of_its_scores(tmp_path, is_native):
+    # Orders of the same pieces tie but for rounding. `transformers` builds its models like this one.
+    rng = random.Random(0)
+    letters = "abcdefghijklmnopqrstuvwxyz"
+    pieces = [(letter * size, -9 - rng.random()) for letter in letters for size in (1, 2, 5)]
+    live = tokenizers.Tokenizer(tokenizers.models.Unigram([("<unk>", 0.0), ("▁", -3.0), *pieces], 0))
+    live.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
+    if not is_native:
+        live.normalizer = tokenizers.normalizers.Nmt()
+    live.add_special_tokens(["<unk>"])
+    texts = [letter * size + "?" for letter in letters for size in range(1, 30)]
+    expected = [row.ids for row in live.encode_batch(texts)]
+    assert [row.ids for row in tokenizers.Tokenizer.from_str(live.to_str()).encode_batch(texts)] != expected
+
+    tokenizer = tl.Tokenizer.load(live)
+    assert tokenizer.is_native == is_native
+    tokenizer._save(tmp_path)
+    tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
+    for copy in (tokenizer, pickle.loads(pickle.dumps(tokenizer)), tl.Tokenizer.load(tmp_path)):
+        assert [row.tolist() for row in copy.encode_batch(texts)] == expected
+    if not is_native:
+        assert tokenizer._reference._plain(texts) == expected
+
+
 def test_a_model_file_and_its_live_processor(tmp_path):
     write_file(tmp_path, sentencepiece_model())
     tokenizer = tl.Tokenizer.load(tmp_path)

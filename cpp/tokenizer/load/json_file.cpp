@@ -129,7 +129,7 @@ class Reader {
         has_vocab = true;
         has_scores = scanner_.peek() == '[';
         file_.pieces.clear();
-        file_.scores.clear();
+        score_spellings_.clear();
         has_scores ? read_scored_pieces() : read_numbered_pieces();
       } else if (key == "merges") {
         has_merges = true;
@@ -139,6 +139,7 @@ class Reader {
       }
     });
     file_.model = std::move(options);
+    parse_scores();
     // Old files leave the type out.
     const bool has_word_limit = !file_.model["max_input_chars_per_word"].is_null();
     const char* guess = has_scores       ? "Unigram"
@@ -166,10 +167,19 @@ class Reader {
 
   void read_scored_pieces() {
     for_items("'vocab'", [&] {
-      const std::string_view text = read_pair(
-          "an entry of 'vocab'", [&] { file_.scores.push_back(parse_score(scanner_.read_scalar())); });
+      const std::string_view text =
+          read_pair("an entry of 'vocab'", [&] { score_spellings_.push_back(scanner_.read_scalar()); });
       file_.pieces.push_back({text, static_cast<TokenId>(file_.pieces.size())});
     });
+  }
+
+  void parse_scores() {
+    const bool are_exact = !file_.model[kExactScores].is_null();
+    file_.scores.clear();
+    for (const std::string_view spelling : score_spellings_) {
+      const double score = parse_score(spelling);  // Also checks it.
+      file_.scores.push_back(are_exact ? Json::parse(spelling).as_double() : score);
+    }
   }
 
   void read_merges() {
@@ -193,6 +203,7 @@ class Reader {
 
   JsonScanner scanner_;
   TokenizerJson& file_;
+  std::vector<std::string_view> score_spellings_;
 };
 
 }  // namespace

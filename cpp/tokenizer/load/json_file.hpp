@@ -11,6 +11,10 @@
 
 namespace tokenloom {
 
+// A key that we add to the model of a live object's serialised form. Its scores are then read to the nearest
+// double, which is what the object holds, and not as the reference reads a file.
+inline constexpr std::string_view kExactScores = "tokenloom_exact_scores";
+
 // A tokenizer.json. The two long lists are read straight from the text, which must outlive this.
 struct TokenizerJson {
   // Throws DataError.

@@ -69,6 +69,7 @@ void add_options(const Json& step, Fingerprint& fingerprint) {
   for (const auto& [key, value] : step.as_object()) {
     const std::string written = value.dump();
     if (key == "type" || key == "trim_offsets" || key == "str_rep" || value.is_null()) continue;
+    if (key == kExactScores) continue;  // The scores' last bits are left out too.
     if (is_metaspace && (key == "add_prefix_space" || written == "\"always\"")) continue;
     const bool is_on_by_default = key == "use_regex" || key == "split";
     const bool is_off = written == "false" || written == "\"\"";

@@ -18,6 +18,9 @@ _CONFIG = "tokenizer_config.json"
 _TOKEN_MAP = "special_tokens_map.json"
 _TEMPLATE = "chat_template.jinja"
 _SETTINGS = "tokenloom_settings.json"
+# Marks a live Unigram model. The reference reads a file's scores up to a bit off, and such bits decide ties.
+EXACT_SCORES = b'"tokenloom_exact_scores":true,'
+_UNIGRAM = b'"model":{"type":"Unigram",'
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 _CONVERT = (
     "to make one from other files, use transformers' AutoTokenizer.from_pretrained(...).save_pretrained(...)"
@@ -160,9 +163,10 @@ def _from_live_object(source: Any) -> Files:
     backend = getattr(source, "backend_tokenizer", source)
     if hasattr(backend, "to_str"):
         try:
-            return Files(name, backend.to_str().encode(), True, config)
+            content = backend.to_str().encode()
         except Exception as error:  # `tokenizers` raises a bare Exception for a step written in Python.
             raise RecipeError(f"tokenizer: {name} cannot be serialised: {error}") from None
+        return Files(name, content.replace(_UNIGRAM, _UNIGRAM + EXACT_SCORES), True, config)
     if hasattr(source, "serialized_model_proto"):
         return Files(name, source.serialized_model_proto(), False, config)
     raise RecipeError(

@@ -11,7 +11,7 @@ from typing import Any
 
 from .. import _core
 from ..errors import RecipeError
-from ._files import Files, damaged
+from ._files import EXACT_SCORES, Files, damaged
 
 Ranges = list[tuple[int, int]]
 # Whether the token with this id, found between two positions, is to stay text.
@@ -102,6 +102,8 @@ class _Tokenizers(Reference):
             if isinstance(error, (KeyboardInterrupt, SystemExit)):
                 raise
             raise damaged(self._files, error) from None
+        if EXACT_SCORES in self._files.content:
+            _set_exact_scores(tokenizer, json.loads(self._files.content)["model"])
         tokenizer.no_truncation()
         tokenizer.no_padding()
         tokenizer.post_processor = tokenizers.processors.Sequence([])  # It would trim the offsets.
@@ -129,7 +131,9 @@ class _Tokenizers(Reference):
         for token in file["added_tokens"]:
             token["content"] = names.get(token["content"], token["content"])
         _rename_pieces(file["model"], names)
-        return type(self._matching).from_str(json.dumps(file))
+        tokenizer = type(self._matching).from_str(json.dumps(file))
+        _set_exact_scores(tokenizer, file["model"])
+        return tokenizer
 
     def decode(self, ids: list[int], skip_special_tokens: bool) -> str:
         return str(self._matching.decode(ids, skip_special_tokens=skip_special_tokens))
@@ -171,6 +175,13 @@ class _Tokenizers(Reference):
     def _is_spelled(self, text: str, spelling: str) -> bool:
         normalizer = self._matching.normalizer
         return normalizer is not None and normalizer.normalize_str(spelling) in normalizer.normalize_str(text)
+
+
+def _set_exact_scores(tokenizer: Any, model: dict[str, Any]) -> None:
+    """The reference's own reading of JSON changes the last bit of some."""
+    if model["type"] == "Unigram":
+        pieces = list(map(tuple, model["vocab"]))
+        tokenizer.model = type(tokenizer.model)(pieces, model["unk_id"], model["byte_fallback"])
 
 
 def _disguise(id: int) -> str:
