@@ -17,6 +17,7 @@ _LARGEST_COUNT = 2**62
 
 def _suggestion(name: object, known: Collection[str]) -> str:
     nearest = difflib.get_close_matches(str(name).lower().replace("-", "_"), known, n=1, cutoff=0.5)
+    nearest = [key for key in known if str(name).startswith(f"{key}_token")] or nearest  # As in eos_token_id.
     hint = f"did you mean {nearest[0]!r}? " if nearest else ""
     return f"{hint}Known: {', '.join(known)}" if known else "it takes none"
 

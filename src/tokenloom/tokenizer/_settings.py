@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..errors import RecipeError
+from ..recipe.checks import check_choice, check_keys, whole_number
 
 _ID_LIMIT = 2**31
 _MOST_EXTRA_IDS = 1_000_000
@@ -37,10 +38,7 @@ def _add_tokens(key: str, value: Any) -> list[str]:
 
 
 def _extra_ids(key: str, value: Any) -> int:
-    count = 0 if value is None else _as_int(value)
-    if count is None or not 0 <= count <= _MOST_EXTRA_IDS:
-        raise _refuse(key, value, f"a whole number from 0 to {_MOST_EXTRA_IDS:,}")
-    return count
+    return 0 if value is None else whole_number(value, f"tokenizer: {key}", 0, _MOST_EXTRA_IDS)
 
 
 def _token_or_id(key: str, value: Any) -> str | int | None:
@@ -53,8 +51,7 @@ def _token_or_id(key: str, value: Any) -> str | int | None:
 
 
 def _special_text(key: str, value: Any) -> str:
-    if value not in ("plain", "match"):
-        raise _refuse(key, value, "'plain' or 'match'")
+    check_choice(value, ("plain", "match"), f"tokenizer: {key}")
     return str(value)
 
 
@@ -71,13 +68,5 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
 
 def checked(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Every key but `path`, with plain Python values."""
-    for key in settings:
-        if key not in _CHECKS:
-            import difflib
-
-            known = ["path", *_CHECKS]
-            nearest = [name for name in known if str(key).startswith(name)]  # As in eos_token.
-            nearest += difflib.get_close_matches(str(key), known, n=1, cutoff=0.5)
-            hint = f"did you mean {nearest[0]!r}?" if nearest else f"the keys are {', '.join(known)}"
-            raise RecipeError(f"tokenizer: unknown key {key!r}; {hint}")
+    check_keys(settings, ["path", *_CHECKS], "tokenizer")
     return {key: _CHECKS[key](key, value) for key, value in settings.items()}
