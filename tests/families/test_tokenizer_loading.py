@@ -4,8 +4,10 @@ import json
 import logging
 import pickle
 import random
+import shutil
 import subprocess
 import sys
+import warnings
 
 import pytest
 import sentencepiece
@@ -204,6 +206,28 @@ def test_saving_and_pickling_keep_everything(tmp_path, is_json):
 def test_bad_settings(settings, message):
     with pytest.raises(tl.RecipeError, match=message):
         tl.Tokenizer.load(SMALL_TOKENIZER, **settings)
+
+
+def test_a_revision_of_a_local_path_is_not_ignored_in_silence(small):
+    with pytest.warns(UserWarning, match="revision 'v2' is not used"):
+        assert tl.Tokenizer.load(SMALL_TOKENIZER, revision="v2") == small
+
+
+def test_the_hubs_cache_serves_offline_and_says_what_it_lacks(tmp_path, monkeypatch, small):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    commit = "a" * 40
+    snapshot = tmp_path / "models--some--model" / "snapshots" / commit
+    snapshot.mkdir(parents=True)
+    shutil.copy(SMALL_FILE, snapshot)
+    with pytest.warns(UserWarning, match="holds no tokenizer_config.json"):
+        assert tl.Tokenizer.load("some/model", revision=commit)._fingerprint == small._fingerprint
+    (snapshot / "tokenizer_config.json").write_text('{"eos_token": "<|im_end|>"}')
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", UserWarning)
+        assert tl.Tokenizer.load("some/model", revision=commit).eos_id == small.token_to_id("<|im_end|>")
+    with pytest.raises(tl.RecipeError, match="the revision 'v2'"):
+        tl.Tokenizer.load("some/model", revision="v2")
 
 
 def test_bad_sources_never_reach_for_the_hub(tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._log import printable
+from .._log import printable, warn
 from ..errors import DataError, RecipeError
 
 # In order of preference.
@@ -39,9 +39,11 @@ def find(source: Any, revision: str | None) -> tuple[Files, dict[str, Any]]:
     if not isinstance(source, (str, os.PathLike)):
         return _from_live_object(source), {}
     path = Path(os.path.expanduser(source))
-    if os.fspath(source) and os.path.isdir(path):
-        return _read(_vocabulary_in(path)), _read_object(path / _SETTINGS)
     if os.fspath(source) and os.path.exists(path):
+        if revision is not None:
+            warn(f"tokenizer: {path} is here on disk, so the Hub's revision {revision!r} is not used")
+        if os.path.isdir(path):
+            return _read(_vocabulary_in(path)), _read_object(path / _SETTINGS)
         return _read(path), {}
     if not isinstance(source, str) or not _could_be_on_hub(source):
         raise RecipeError(
@@ -144,11 +146,18 @@ def _download(name: str, revision: str | None) -> Path:
     except Exception as error:  # The Hub's client raises its own, its HTTP library's and the system's.
         for file in _VOCABULARIES:
             if isinstance(cached := hub.try_to_load_from_cache(name, file, revision=revision), str):
+                # Another library may have fetched the vocabulary alone.
+                if hub.try_to_load_from_cache(name, _CONFIG, revision=revision) is None:
+                    warn(
+                        f"tokenizer: the Hub did not give {name!r}, and its cache holds no {_CONFIG}. If the "
+                        "Hub has one, the EOS, padding and chat template may differ from a run online"
+                    )
                 return Path(cached)
         cause = " ".join(str(error).split())[:300]
+        suspects = "name" if revision is None else f"name and the revision {revision!r}"
         raise RecipeError(
             f"tokenizer: {name!r} is no file or folder here, and the Hub did not give it "
-            f"({type(error).__name__}: {cause}). Check the name, and log in if the model is gated"
+            f"({type(error).__name__}: {cause}). Check the {suspects}, and log in if the model is gated"
         ) from None
     raise RecipeError(f"tokenizer: {name} on the Hub has no tokenizer.json and no .model; {_CONVERT}")
 
