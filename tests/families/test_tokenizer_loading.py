@@ -208,6 +208,13 @@ def test_bad_settings(settings, message):
         tl.Tokenizer.load(SMALL_TOKENIZER, **settings)
 
 
+def test_misuse_names_the_fix(small):
+    with pytest.raises(TypeError, match=r"Tokenizer\.load"):
+        tl.Tokenizer(SMALL_TOKENIZER)
+    with pytest.raises(tl.RecipeError, match="threads must be a whole number"):
+        small.encode_batch(["a"], threads=None)
+
+
 def test_a_revision_of_a_local_path_is_not_ignored_in_silence(small):
     with pytest.warns(UserWarning, match="revision 'v2' is not used"):
         assert tl.Tokenizer.load(SMALL_TOKENIZER, revision="v2") == small

@@ -13,6 +13,7 @@ from .. import _core
 from .._log import logger, printable, warn
 from .._threads import Service
 from ..errors import DataError, RecipeError
+from ..recipe.checks import whole_number
 from . import _files, _settings
 from ._batch import EncodedBatch
 
@@ -40,9 +41,12 @@ class OpenTokenizer:
 class Tokenizer:
     """Turns text into the ids that `tokenizers` or `sentencepiece` gives for the same file. Use `load`."""
 
-    def __init__(
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        raise TypeError("make a tokenizer with tl.Tokenizer.load(name_or_path)")
+
+    def _set_up(
         self, files: _files.Files, loaded: _core.LoadedTokenizer, settings: Mapping[str, Any]
-    ) -> None:
+    ) -> Tokenizer:
         self._files = files
         self._loaded = loaded
         self._native = loaded.native()
@@ -56,6 +60,7 @@ class Tokenizer:
         usual = map(self.token_to_id, ("<|endoftext|>", "</s>"))
         self._eos_id = self._choose("eos", self._from_config("eos_token"), loaded.eos_id, *usual)
         self._pad_id = self._choose("pad", self._from_config("pad_token"), loaded.pad_id, self._eos_id)
+        return self
 
     @classmethod
     def load(cls, source: Any = None, /, **settings: Any) -> Tokenizer:
@@ -86,7 +91,7 @@ class Tokenizer:
         else:
             tokens = [*earlier.get("add_tokens", ()), *settings.get("add_tokens", ())]
             loaded = _load(files, tokens, settings.get("extra_ids", 0))
-        tokenizer = cls(files, loaded, {**earlier, **settings})
+        tokenizer = object.__new__(cls)._set_up(files, loaded, {**earlier, **settings})
         tokenizer._announce(is_new=not isinstance(source, Tokenizer))
         return tokenizer
 
@@ -134,8 +139,8 @@ class Tokenizer:
         """As `encode`, for many texts. Other Python threads run meanwhile."""
         if isinstance(texts, (str, bytes)):
             raise TypeError("encode_batch takes a list of texts; use encode for one")
-        if threads < 1:
-            raise RecipeError(f"threads must be at least 1, not {threads!r}")
+        if type(threads) is not int or threads < 1:  # The full check costs as much as encoding a short text.
+            threads = whole_number(threads, "threads")
         if self._native is not None:
             batch = EncodedBatch(*self._native.encode(tuple(texts), False, threads))
         else:
@@ -262,4 +267,4 @@ def _load(files: _files.Files, add_tokens: list[str], extra_ids: int) -> _core.L
 
 
 def _unpickle(files: _files.Files, settings: dict[str, Any]) -> Tokenizer:
-    return Tokenizer(files, _load(files, settings["add_tokens"], 0), settings)
+    return object.__new__(Tokenizer)._set_up(files, _load(files, settings["add_tokens"], 0), settings)
