@@ -297,6 +297,8 @@ def test_a_file_that_is_cut_short_never_loads(tmp_path, name):
             lambda: tokenizer_file("unigram", decoder={"type": "BPEDecoder", "suffix": "x"}),
             "decoder.*BPEDecoder",
         ),
+        (lambda: tokenizer_file("character_bpe", {"ignore_merges": True}), "ignore_merges"),
+        (lambda: sentencepiece_model(model_type="bpe", control_symbols=(".",)), "control piece"),
         (lambda: sentencepiece_model(treat_whitespace_as_suffix=True), "treat_whitespace_as_suffix"),
     ],
 )

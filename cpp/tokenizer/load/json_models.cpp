@@ -34,6 +34,7 @@ class Assembler {
       assemble_bpe([&](const BpeVocabulary& spec) { return make_byte_level_bpe(spec, pattern); });
     } else {
       const SpaceRules spaces = read_spaces();
+      if (flag_or(file_.model["ignore_merges"], false)) throw Unsupported("ignore_merges without ByteLevel");
       assemble_bpe([&](const BpeVocabulary& spec) { return make_metaspace_bpe(spec, spaces); });
     }
     pipeline_.normalizer = read_normalizer(normalizer_);
@@ -157,7 +158,8 @@ class Assembler {
   void assemble_bpe(const Make& make) {
     const auto make_or_reject = [&](const BpeVocabulary& spec) {
       std::unique_ptr<Model> model = make(spec);
-      if (!model) throw Unsupported("a BPE vocabulary of this form");
+      if (!model)
+        throw Unsupported("a BPE vocabulary with shared ids, or with unusual byte or unknown tokens");
       return model;
     };
     BpeVocabulary spec = read_bpe();

@@ -75,7 +75,8 @@ void build_unigram(const SentencePieceFile& file, SpaceRules spaces, Pipeline& p
 void build_bpe(const SentencePieceFile& file, SpaceRules spaces, Pipeline& pipeline) {
   const auto make_or_reject = [&](const ScoredVocabulary& vocabulary) {
     std::unique_ptr<Model> model = make_sentencepiece_bpe(vocabulary, spaces);
-    if (!model) throw Unsupported("a BPE vocabulary of this form");
+    if (!model)
+      throw Unsupported("a BPE model with repeated or very long pieces, or a one-character control piece");
     return model;
   };
   pipeline.model = make_or_reject(file.vocabulary);
