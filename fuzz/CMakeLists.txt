@@ -1,9 +1,4 @@
-# Each *_fuzzer.cpp is a libFuzzer program. With Clang:
-#
-#   cmake -B build/fuzz -DCMAKE_CXX_COMPILER=clang++ -DTOKENLOOM_FUZZ=ON -DTOKENLOOM_SANITIZE=address,undefined
-#   cmake --build build/fuzz
-#   python fuzz/tokenizer_seeds.py build/fuzz/corpus
-#   build/fuzz/fuzz/tokenizer_json_fuzzer build/fuzz/corpus/tokenizer_json -max_total_time=600
+# Each *_fuzzer.cpp is a libFuzzer program. DEVELOPERS.md has the commands.
 target_compile_options(tokenloom PRIVATE -fsanitize=fuzzer-no-link)
 target_link_options(tokenloom INTERFACE -fsanitize=fuzzer-no-link)
 

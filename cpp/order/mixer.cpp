@@ -44,7 +44,7 @@ MixState levelled(MixState state, const MixOptions& options) {
 
 }  // namespace
 
-Mixer::Mixer(std::span<const Source> sources, const MixOptions& options, Fit fit, uint64_t lane,
+Mixer::Mixer(std::span<const Source> sources, const MixOptions& options, const Fit& fit, uint64_t lane,
              uint64_t round, MixState from, Workers& workers, double ahead_share)
     : sources_(sources),
       options_(options),

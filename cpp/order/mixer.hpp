@@ -69,8 +69,8 @@ class Mixer {
  public:
   // `sources`, `options` and `workers` must outlive it. `round` counts restarts of a shuffled run.
   // `ahead_share` is this lane's part of the workers.
-  Mixer(std::span<const Source> sources, const MixOptions& options, Fit fit, uint64_t lane, uint64_t round,
-        MixState from, Workers& workers, double ahead_share);
+  Mixer(std::span<const Source> sources, const MixOptions& options, const Fit& fit, uint64_t lane,
+        uint64_t round, MixState from, Workers& workers, double ahead_share);
 
   // Throws StateError if the data has changed under the state that this mixer was made from.
   void verify();
