@@ -240,3 +240,15 @@ class TestMegatronSources:
         write_index(prefix, [1 << 29] * 5 + [3], [n << 30 for n in range(6)], range(7))
         core = MegatronDocuments([str(prefix)]).core
         assert (core.ids(5).tolist(), core.token_count) == ([11, 12, 13], (5 << 29) + 3)
+
+
+@pytest.mark.parametrize("flags", [[], ["--shuffle"], ["--format", "megatron"]])
+def test_a_damaged_store_is_not_copied(tmp_path, flags):
+    tokenize(SAMPLE / "en", out=tmp_path / "store")
+    (shard,) = (tmp_path / "store").glob("*.tokens")
+    original = shard.read_bytes()
+    shard.write_bytes(bytes([original[0] ^ 1]) + original[1:])
+    assert f"{shard.name}: the shard is damaged" in refusal(
+        1, tmp_path / "store", *flags, out=tmp_path / "copy"
+    )
+    assert not (tmp_path / "copy").exists()

@@ -123,7 +123,7 @@ class RayRunner:
                     ) from None
                 if isinstance(done, Exception):
                     raise done
-                total = Done(*map(sum, zip(total, done, strict=True)))
+                total = total.plus(done)
             report(total)
 
     def close(self) -> None:

@@ -24,11 +24,11 @@ from .files import digest, encode_json, read_receipt, sync, write_file
 from .folder import EXPORT_NAME, OutputFolder
 from .inputs import Inputs
 from .mixing import count_draws
-from .rewriting import PlacedShard, Rewriting, open_reader
+from .rewriting import Checking, PlacedShard, Rewriting, open_reader
 from .settings import Done, Progress, Report, Runner, Settings, Step, Task
 from .tokenized import Tokenized, collect
 
-_Weighted = TypeVar("_Weighted", tokenizing.Group, formats.Piece)
+_Weighted = TypeVar("_Weighted", tokenizing.Group, formats.Piece, PlacedShard)
 
 
 class _LocalRunner:
@@ -112,6 +112,8 @@ class _Job:
     def run(self) -> tuple[dict[str, str], dict[str, Any]]:
         """Returns the output's files, by name, and the summary."""
         settings = self._settings
+        given = [PlacedShard(s.folder, e) for s in self._inputs.stores.values() for e in s.manifest.shards]
+        self._run_step("verifying", Checking(self._tokenizing.id_bytes), given, given)
         tokenized, reused = self._tokenize()
         stored = draws = [pool.documents for pool in tokenized.pools]
         if settings.format == "store" and not (settings.shuffle or settings.weights or self._inputs.stores):

@@ -19,6 +19,10 @@ class PlacedShard(NamedTuple):
     entry: ShardEntry
     first_origin: int = 0
 
+    @property
+    def weight(self) -> int:
+        return self.entry.tokens
+
     @classmethod
     def from_receipt(cls, path: str, receipt: dict[str, Any]) -> PlacedShard:
         folder, name = os.path.split(path)
@@ -29,12 +33,34 @@ def open_reader(shards: list[PlacedShard], id_bytes: int) -> _core.BatchReader:
     return _core.BatchReader(id_bytes, [s.entry.open(s.folder, id_bytes, s.first_origin) for s in shards])
 
 
+class Checking(NamedTuple):
+    """Copying a damaged shard would give its wrong ids a right checksum, so input stores are checked first."""
+
+    id_bytes: int
+
+    def run(self, tasks: Sequence[PlacedShard], threads: int, report: Report) -> Done:
+        from concurrent.futures import ThreadPoolExecutor
+
+        def check(shard: PlacedShard) -> Done:
+            shard.entry.open(shard.folder, self.id_bytes).verify()
+            return Done(shard.weight, shard.entry.documents, shard.entry.tokens)
+
+        total = Done(0, 0, 0)
+        pool = ThreadPoolExecutor(threads)
+        try:
+            for done in pool.map(check, tasks):
+                total = total.plus(done)
+                report(total)
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return total
+
+
 class Rewriting(NamedTuple):
     shards: list[PlacedShard]
     id_bytes: int
-    draws: list[
-        tuple[int, int, int]
-    ]  # Each source's first document, its size, and how many are drawn from it.
+    # Each source's first document, its size, and how many are drawn from it.
+    draws: list[tuple[int, int, int]]
     shuffle: bool
     seed: int
     format: str

@@ -41,6 +41,9 @@ class Done(NamedTuple):
     documents: int
     tokens: int
 
+    def plus(self, other: Done) -> Done:
+        return Done(self.weight + other.weight, self.documents + other.documents, self.tokens + other.tokens)
+
 
 Report = Callable[[Done], None]
 # Hears the step's name, the share of it that is done, and the documents and tokens handled in this run.
