@@ -306,3 +306,26 @@ def test_a_second_job_is_refused_and_ctrl_c_stops_the_first(corpus, tmp_path, sm
     assert (process.communicate()[1], process.returncode) == ("tokenloom: error: interrupted\n", 130)
     assert tokenize(corpus, out=out)["reused_shards"] > 0
     assert opens(out)
+
+
+def test_a_kill_just_after_the_store_is_whole_needs_no_overwrite(tmp_path):
+    args = tokenize_args(SAMPLE / "en", out=tmp_path / "store")
+    setup = "import os, shutil\n"
+    setup += "shutil.rmtree = lambda path, **_: 'input-' in path and os.kill(os.getpid(), 9)"
+    assert subprocess.run(command(args, setup)).returncode == -signal.SIGKILL
+    assert opens(tmp_path / "store")
+    assert tokenize(SAMPLE / "en", out=tmp_path / "store")["documents"] == 16
+    assert not list((tmp_path / "store").glob("tokenloom-[jw]*"))
+
+
+def test_a_finished_job_leaves_no_teardown_in_which_to_be_killed(tmp_path):
+    setup = """
+import os, runpy
+class KillsInTeardown:
+    def __del__(self, kill=os.kill, process=os.getpid()):
+        kill(process, 9)
+sys.modules["tokenloom"].held = KillsInTeardown()
+runpy.run_module("tokenloom", run_name="__main__")
+"""
+    args = tokenize_args(SAMPLE / "en", out=tmp_path / "store")
+    assert json.loads(subprocess.check_output(command(args, setup)))["documents"] == 16

@@ -7,10 +7,12 @@ what it needs inside `run`, so that `--help` stays quick.
 from __future__ import annotations
 
 import argparse
+import atexit
 import importlib
 import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from .. import __version__
 from ..errors import RecipeError, StateError, TokenloomError
@@ -71,3 +73,22 @@ def main(argv: Sequence[str] | None = None) -> int:
             console.error("out of memory")
             return _BAD_DATA
     return 0
+
+
+def run_program() -> NoReturn:
+    """Runs the command and ends the process, on success without tearing the interpreter down.
+
+    That takes up to a tenth of a second. A job killed then would look failed, and yet running it again would
+    be refused, since its output is finished.
+    """
+    status = None
+
+    @atexit.register  # Before those of the libraries that the command loads, so it runs after them.
+    def skip_teardown() -> None:
+        if status == 0:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(0)
+
+    status = main()
+    sys.exit(status)

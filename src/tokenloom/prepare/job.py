@@ -46,13 +46,15 @@ def prepare(settings: Settings, progress: Progress = lambda *_: None) -> dict[st
     """Returns the summary that `--json` prints."""
     folder = OutputFolder(settings.out)
     job = _Job(Inputs(settings), folder, progress)
+    key = job.key
     with folder:
-        summary = folder.recover(job.key)
+        summary = folder.recover(key)
         if summary is None:
             folder.begin(job.identity, settings.overwrite)
             with contextlib.closing(job):
                 files, summary = job.run()
-            folder.publish(job.key, files, summary)
+            del job  # Freeing a tokenizer takes a while, and nothing slow may follow the publication.
+            folder.publish(key, files, summary)
     return summary
 
 
