@@ -252,3 +252,14 @@ def test_a_damaged_store_is_not_copied(tmp_path, flags):
         1, tmp_path / "store", *flags, out=tmp_path / "copy"
     )
     assert not (tmp_path / "copy").exists()
+
+
+@pytest.mark.parametrize("tokenizer", [None, SMALL_TOKENIZER])
+def test_an_export_of_a_store_has_the_bos_and_eos_that_the_store_was_made_with(tmp_path, tokenizer):
+    marks = ["--bos", 5, "--eos", 6]
+    tokenize(SAMPLE / "en", *marks, out=tmp_path / "store")
+    tokenize(SAMPLE / "en", *marks, "--format", "bin", out=tmp_path / "direct")
+    tokenize(tmp_path / "store", "--format", "bin", out=tmp_path / "copy", tokenizer=tokenizer)
+    assert tree(tmp_path / "copy") == tree(tmp_path / "direct")
+    tokenize(tmp_path / "store", "--format", "bin", "--eos", 7, out=tmp_path / "other", tokenizer=tokenizer)
+    assert np.fromfile(tmp_path / "other" / "train.bin", "<u2")[[0, -1]].tolist() == [5, 7]

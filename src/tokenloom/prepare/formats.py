@@ -57,7 +57,8 @@ def id_bytes_for(id_count: int) -> int:
     return 2 if id_count <= 1 << 16 else 4
 
 
-def choose_framing(format: str, tokenizer: Tokenizer, options: dict[str, Any]) -> Framing:
+def choose_framing(format: str, tokenizer: Tokenizer) -> Framing:
+    options = tokenizer._settings  # This command's, over those that an input store recorded.
     if format == "store":
         return Framing(id_bytes_for(tokenizer.vocab_size), [], [])
     if format == "hf":

@@ -67,8 +67,8 @@ class Inputs:
 
     def _load_tokenizer(self) -> Tokenizer:
         options = self.settings.tokenizer_options or {}
-        if self.settings.tokenizer is not None:
-            tokenizer = Tokenizer.load(self.settings.tokenizer, **options)
+        if (named := self.settings.tokenizer) is not None:
+            tokenizer = Tokenizer.load(named, **options)
         elif self.stores:
             tokenizer = next(iter(self.stores.values())).load_tokenizer(**options)
         else:
@@ -79,7 +79,12 @@ class Inputs:
                     f"{self.labels[number]} was made with another tokenizer, or other added tokens. "
                     "Leave those flags out, or give the text that it was made from."
                 )
-        return tokenizer
+        # The BOS and EOS that a store was made with hold, whether or not its tokenizer is named again.
+        recorded = (
+            next(iter(self.stores.values())).load_tokenizer()._settings if named and self.stores else {}
+        )
+        kept = {key: recorded[key] for key in ("bos", "eos") if key in recorded and key not in options}
+        return Tokenizer.load(tokenizer, **kept) if kept else tokenizer
 
     def _choose_special_text(self) -> str:
         given = (self.settings.tokenizer_options or {}).get("special_text")

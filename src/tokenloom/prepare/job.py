@@ -64,7 +64,7 @@ class _Job:
         self._settings = settings = inputs.settings
         tokenizer = inputs.tokenizer
         self._runner: Runner | None = None
-        self._framing = formats.choose_framing(settings.format, tokenizer, settings.tokenizer_options or {})
+        self._framing = formats.choose_framing(settings.format, tokenizer)
         self._tokenizer_entry = TokenizerEntry(
             tokenizer._fingerprint,
             tokenizer.vocab_size,
