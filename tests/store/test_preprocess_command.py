@@ -57,7 +57,10 @@ def test_one_dataset_is_shuffled_fully_by_the_seed_alone(tmp_path):
         assert next(iter(loader))["input_ids"][0].tolist() == rows["input_ids"][0][:4]
 
 
-@pytest.mark.parametrize(("probs", "counts"), [(["--data_probs", "0.75,0.25"], [600, 200]), ([], [600, 600])])
+@pytest.mark.parametrize(
+    ("probs", "counts"),
+    [(["--data_probs", "0.75,0.25"], [600, 200]), ([], [600, 600]), (["--data_probs", ","], [600, 600])],
+)
 def test_several_are_mixed_by_documents_until_all_are_exhausted(tmp_path, probs, counts):
     first = write_jsonl(tmp_path / "a.jsonl", make_texts(600, 0))
     datasets.Dataset.from_dict({"content": make_texts(70, 1)}).to_parquet(tmp_path / "b.parquet")

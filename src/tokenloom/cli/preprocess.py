@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 _BUILDERS = {"json": "json", "parquet": "parquet", "csv": "csv", "arrow": "arrow", "text": "lines"}
 
 
+def _shares(text: str) -> list[float] | None:
+    return values.weights(text) if text.strip(", ") else None
+
+
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("datasets").add_argument
     add(
@@ -35,7 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--data_files", metavar="GLOBS", help="their files")
     add(
         "--data_probs",
-        type=values.weights,
+        type=_shares,
         metavar="SHARES",
         help="their shares of the documents (default: equal)",
     )
