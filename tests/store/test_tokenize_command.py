@@ -288,3 +288,12 @@ def test_the_bar_is_drawn_only_on_a_terminal(tmp_path):
     assert json.loads(stdout)["documents"] == 16
     os.close(screen)
     os.close(terminal)
+
+
+def test_a_tilde_that_the_shell_left_means_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    tokenize(SAMPLE / "en", out="~/store")
+    assert os.listdir() == ["home"] and len(tl.Store("~/store")) == 16
+    assert run("verify", "~/store")[0] == 0
+    assert "inside --out" in refusal(2, "~/store", "--overwrite", out="~/store")

@@ -36,7 +36,7 @@ class OutputFolder:
                 "the output must lie on a local or mounted disk. Write it there, then upload it."
             )
         self.label = path
-        self.path = os.path.abspath(path)
+        self.path = os.path.abspath(os.path.expanduser(path))
         self.work = os.path.join(self.path, WORK_NAME)
         self._marker = os.path.join(self.path, JOB_NAME)
         self._plan = os.path.join(self.work, _PLAN_NAME)

@@ -60,7 +60,7 @@ class Inputs:
         self.special_text = self._choose_special_text()
 
     def _check_apart(self, listing: Listing) -> None:
-        out = os.path.join(os.path.realpath(self.settings.out), "")
+        out = os.path.join(os.path.realpath(os.path.expanduser(self.settings.out)), "")
         for folder in {os.path.dirname(file.path) for file in listing.files if not file.is_remote}:
             if os.path.join(os.path.realpath(folder), "").startswith(out):
                 raise RecipeError(f"{listing.label} has files inside --out. Give another output folder.")

@@ -74,6 +74,7 @@ def verify(folder: str, threads: int, report: Callable[[float], None] = lambda s
     """Checks every file, going on past damaged ones. `report` hears what share of them is done."""
     from concurrent.futures import ThreadPoolExecutor
 
+    folder = os.path.expanduser(folder)
     manifest, _ = read_manifest(folder)
     checks: list[Callable[[], None]] = [
         partial(check_tokenizer_file, folder, f) for f in manifest.tokenizer_files
