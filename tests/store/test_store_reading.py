@@ -118,6 +118,8 @@ def test_the_verify_command_names_every_damaged_file(folder):
     status, stdout, stderr = run("verify", folder)
     assert (status, stdout) == (1, "")
     assert first.name in stderr and second.name in stderr
+    status, stdout, _ = run("verify", folder, "--json")
+    assert (status, json.loads(stdout)["ok"], len(json.loads(stdout)["errors"])) == (1, False, 2)
 
 
 def test_what_is_no_whole_store_does_not_open(folder, tmp_path):

@@ -6,6 +6,7 @@ import argparse
 from functools import partial
 
 from .._log import printable
+from ..errors import DataError
 from . import values
 from .console import Console
 
@@ -21,6 +22,11 @@ def run(args: argparse.Namespace, console: Console) -> None:
     from .._threads import usable_cores
     from ..store import verify
 
-    found = verify(args.store, args.threads or usable_cores(), partial(console.progress, "verifying"))
+    try:
+        found = verify(args.store, args.threads or usable_cores(), partial(console.progress, "verifying"))
+    except DataError as error:
+        if args.json:
+            console.result({"ok": False, "errors": str(error).splitlines()}, "")
+        raise
     sizes = f"{found['documents']:,} documents, {found['tokens']:,} tokens, {found['shards']:,} shards"
     console.result({"ok": True, **found}, f"{printable(args.store)}: every checksum is right ({sizes})")
