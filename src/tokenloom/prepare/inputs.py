@@ -67,10 +67,12 @@ class Inputs:
 
     def _load_tokenizer(self) -> Tokenizer:
         options = self.settings.tokenizer_options or {}
-        if (named := self.settings.tokenizer) is not None:
-            tokenizer = Tokenizer.load(named, **options)
-        elif self.stores:
-            tokenizer = next(iter(self.stores.values())).load_tokenizer(**options)
+        first = next(iter(self.stores.values()), None)
+        if self.settings.tokenizer is not None:
+            chosen = first.chosen_marks() if first else {}
+            tokenizer = Tokenizer.load(self.settings.tokenizer, **{**chosen, **options})
+        elif first:
+            tokenizer = first.load_tokenizer(**options)
         else:
             raise RecipeError("--tokenizer is required, unless an input is a store")
         for number, store in self.stores.items():
@@ -79,12 +81,7 @@ class Inputs:
                     f"{self.labels[number]} was made with another tokenizer, or other added tokens. "
                     "Leave those flags out, or give the text that it was made from."
                 )
-        # The BOS and EOS that a store was made with hold, whether or not its tokenizer is named again.
-        recorded = (
-            next(iter(self.stores.values())).load_tokenizer()._settings if named and self.stores else {}
-        )
-        kept = {key: recorded[key] for key in ("bos", "eos") if key in recorded and key not in options}
-        return Tokenizer.load(tokenizer, **kept) if kept else tokenizer
+        return tokenizer
 
     def _choose_special_text(self) -> str:
         given = (self.settings.tokenizer_options or {}).get("special_text")

@@ -34,7 +34,7 @@ def open_reader(shards: list[PlacedShard], id_bytes: int) -> _core.BatchReader:
 
 
 class Checking(NamedTuple):
-    """Copying a damaged shard would give its wrong ids a right checksum, so input stores are checked first."""
+    """Copying a damaged shard would give its wrong ids a right checksum, so stores are checked first."""
 
     id_bytes: int
 
