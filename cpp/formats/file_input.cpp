@@ -22,19 +22,39 @@ class NoRecords : public RecordReader {
   bool read(RecordBlock& /*block*/) override { return false; }
 };
 
+class CountedStream : public ByteStream {
+ public:
+  CountedStream(std::unique_ptr<ByteStream> source, uint64_t& count)
+      : source_(std::move(source)), count_(count) {}
+
+  size_t read(std::span<char> out) override {
+    const size_t got = source_->read(out);
+    count_ += got;
+    return got;
+  }
+
+ private:
+  std::unique_ptr<ByteStream> source_;
+  uint64_t& count_;
+};
+
 // Leaves the work and the errors of opening to the first read().
 class LazyReader : public RecordReader {
  public:
-  explicit LazyReader(std::function<std::unique_ptr<RecordReader>()> open) : open_(std::move(open)) {}
+  using Open = std::function<std::unique_ptr<RecordReader>(uint64_t& stored_bytes_read)>;
+
+  explicit LazyReader(Open open) : open_(std::move(open)) {}
 
   bool read(RecordBlock& block) override {
-    if (!reader_) reader_ = open_();
+    if (!reader_) reader_ = open_(stored_bytes_read_);
     return reader_->read(block);
   }
   uint64_t line_count() const override { return reader_ ? reader_->line_count() : 0; }
+  uint64_t stored_bytes_read() const override { return stored_bytes_read_; }
 
  private:
-  std::function<std::unique_ptr<RecordReader>()> open_;
+  Open open_;
+  uint64_t stored_bytes_read_ = 0;
   std::unique_ptr<RecordReader> reader_;
 };
 
@@ -60,13 +80,14 @@ class FileInput : public RecordInput, public std::enable_shared_from_this<FileIn
       return read_rows_from_host(host(file.label + ": Parquet and Arrow"),
                                  {split.file, split.begin, split.end, from.offset}, pool(), remember);
     }
-    return std::make_unique<LazyReader>([self = shared_from_this(), &split, &file, from] {
-      try {
-        return self->open_text(split, from);
-      } catch (const DataError& error) {
-        throw DataError(file.label + ": " + error.what());
-      }
-    });
+    return std::make_unique<LazyReader>(
+        [self = shared_from_this(), &split, &file, from](uint64_t& bytes_read) {
+          try {
+            return self->open_text(split, from, bytes_read);
+          } catch (const DataError& error) {
+            throw DataError(file.label + ": " + error.what());
+          }
+        });
   }
 
   std::string locate(size_t index, uint64_t line) const override {
@@ -114,14 +135,17 @@ class FileInput : public RecordInput, public std::enable_shared_from_this<FileIn
     }
   }
 
-  std::unique_ptr<RecordReader> open_text(const Split& split, ReadPosition from) const {
+  std::unique_ptr<RecordReader> open_text(const Split& split, ReadPosition from, uint64_t& bytes_read) const {
     const InputFile& file = files_[split.file];
     const bool named_compressed = has_compression_suffix(file.label);
     const bool at_start = split.begin + from.offset == 0;
     const uint64_t expected_end = split.end + kHeadBytes;
+    const auto open_counted = [&](uint64_t offset, uint64_t end) {
+      return std::make_unique<CountedStream>(open_stored(split.file, offset, end), bytes_read);
+    };
     // Every split looks at the file's head, since only that tells how the file is to be read.
     DecodedText text =
-        decode_text(open_stored(split.file, 0, at_start || named_compressed ? expected_end : kHeadBytes),
+        decode_text(open_counted(0, at_start || named_compressed ? expected_end : kHeadBytes),
                     named_compressed, [this](std::string_view codec, auto stream) {
                       return decode_on_host(host(std::string(codec)), codec, std::move(stream));
                     });
@@ -140,7 +164,7 @@ class FileInput : public RecordInput, public std::enable_shared_from_this<FileIn
     }
     std::unique_ptr<ByteStream> stream = std::move(text.stream);
     if (text.is_plain && !at_start) {
-      stream = open_stored(split.file, range.offset, is_cut ? expected_end : file.size);
+      stream = open_counted(range.offset, is_cut ? expected_end : file.size);
     } else {
       stream->skip(range.offset);
     }

@@ -43,6 +43,8 @@ class RecordReader {
   virtual bool read(RecordBlock& block) = 0;
   // At the end of the split: how many lines it has. May be 0 where no line can follow the last record.
   virtual uint64_t line_count() const { return 0; }
+  // For showing progress: roughly how much of the file has been read, before decoding. 0 if unknown.
+  virtual uint64_t stored_bytes_read() const { return 0; }
 };
 
 // A source's records, cut into splits that can be read independently. The cut depends only on the files'

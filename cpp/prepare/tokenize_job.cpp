@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "base/error.hpp"
 
@@ -79,11 +80,13 @@ struct TokenizeJob::Lane {
     if (!reader->read(block)) {
       piece.stretches.push_back(
           {split, piece.records.size(), true, std::max(from.line, reader->line_count())});
-      piece.stored_bytes += task.input->stored_bytes(split++);
+      piece.stored_bytes += task.input->stored_bytes(split++) - std::exchange(reported_bytes, 0);
       reader.reset();
       from = {};
       return 0;
     }
+    const uint64_t bytes_read = std::min(reader->stored_bytes_read(), task.input->stored_bytes(split));
+    piece.stored_bytes += bytes_read - std::exchange(reported_bytes, bytes_read);
     from = block.records.back().after;
     piece.storage.push_back(std::move(block.storage));
     piece.records.insert(piece.records.end(), block.records.begin(), block.records.end());
@@ -101,6 +104,7 @@ struct TokenizeJob::Lane {
   size_t split;
   ReadPosition from;
   std::unique_ptr<RecordReader> reader;
+  uint64_t reported_bytes = 0;  // Of this split.
   // For the thread that set `writing`.
   ShardSequence shards;
 

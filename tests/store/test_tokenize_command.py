@@ -22,6 +22,7 @@ from support.stores import (
 )
 
 import tokenloom as tl
+from tokenloom.cli.console import Console
 from tokenloom.prepare import formats, tokenizing
 from tokenloom.store.documents import StoreDocuments
 
@@ -297,3 +298,14 @@ def test_a_tilde_that_the_shell_left_means_the_home_folder(tmp_path, monkeypatch
     assert os.listdir() == ["home"] and len(tl.Store("~/store")) == 16
     assert run("verify", "~/store")[0] == 0
     assert "inside --out" in refusal(2, "~/store", "--overwrite", out="~/store")
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.jsonl.zst"])
+def test_progress_moves_inside_a_file(tmp_path, monkeypatch, name):
+    # The job stops at the bad line, so the file never ends.
+    path = write_jsonl(tmp_path / name, [*make_texts(40_000), {}, *make_texts(30_000, 1)])
+    shares = []
+    monkeypatch.setattr(Console, "progress", lambda self, step, share, *_: shares.append(share))
+    monkeypatch.setattr(tokenizing, "SHARD_BYTES", 1 << 20)
+    refusal(1, path, out=tmp_path / "store")
+    assert shares == sorted(shares) and 0 < shares[-1] < 1
