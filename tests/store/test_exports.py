@@ -263,3 +263,13 @@ def test_an_export_of_a_store_has_the_bos_and_eos_that_the_store_was_made_with(t
     assert tree(tmp_path / "copy") == tree(tmp_path / "direct")
     tokenize(tmp_path / "store", "--format", "bin", "--eos", 7, out=tmp_path / "other", tokenizer=tokenizer)
     assert np.fromfile(tmp_path / "other" / "train.bin", "<u2")[[0, -1]].tolist() == [5, 7]
+
+
+@pytest.mark.parametrize("format", ["hf", "megatron"])
+def test_a_loader_refuses_an_export_of_another_tokenizer(tmp_path, format):
+    tokenize(SAMPLE / "en", "--format", format, "--add-token", "<a>", out=tmp_path / "out")
+    recipe = {"sources": [tmp_path / "out"], "seq_len": 8}
+    with pytest.raises(tl.RecipeError, match="another tokenizer"):
+        tl.Loader(**recipe, tokenizer={"path": SMALL_TOKENIZER, "add_tokens": ["<b>"]})
+    with tl.Loader(**recipe, tokenizer={"path": SMALL_TOKENIZER, "add_tokens": ["<a>"]}) as loader:
+        assert next(iter(loader))["input_ids"].shape == (1, 8)

@@ -16,7 +16,7 @@ from ..recipe.recipe import Recipe
 from ..recipe.source import Source, source_names
 from ..recipe.templates import TEMPLATES, Chat, Template, Text, Tokens, is_jinja
 from ..sources import Listing, resolve
-from ..store.documents import Documents, open_documents
+from ..store.documents import Documents, export_tokenizers, open_documents
 from ..templates import Encoding, plan_encoding
 from .rows import SourceRole, choose_layout, plan_rows
 from .vocabulary import Vocabulary
@@ -124,6 +124,8 @@ class Plan:
                 f"source {next(iter(stores))!r} holds token ids, not records: read it with tl.Store"
             )
         self.vocabulary = Vocabulary(recipe.tokenizer, stores, tokenize and len(stores) < len(self.sources))
+        for source in self.sources:
+            self.vocabulary.check_export(source.name, export_tokenizers(source.listing))
         roles = [source.role for source in self.sources]
         self.layout = choose_layout(recipe, roles)
         if tokenize:

@@ -43,9 +43,19 @@ class Vocabulary:
         for name, store in described.items():
             self._check(name, store)
 
+    @property
+    def _accepted(self) -> set[str | None]:
+        return {self.fingerprint, self._given._base_fingerprint if self._given else None}
+
+    def check_export(self, name: str, fingerprints: set[str]) -> None:
+        if self.has_tokenizer and not fingerprints <= self._accepted:
+            raise RecipeError(
+                f"source {name!r} was exported with another tokenizer than the recipe's, so its ids would "
+                "mean other tokens. Use the tokenizer that made it, or tokenize the text again"
+            )
+
     def _check(self, name: str, store: Documents) -> None:
-        accepted = (self.fingerprint, self._given._base_fingerprint if self._given else None)
-        if store.tokenizer_fingerprint not in accepted:
+        if store.tokenizer_fingerprint not in self._accepted:
             other = "the recipe's" if self._given else "the first store's"
             raise RecipeError(
                 f"the store of source {name!r} was made with another tokenizer than {other}, so its ids "

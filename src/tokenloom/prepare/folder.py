@@ -13,10 +13,9 @@ from typing import Any
 
 from .._log import logger, warn
 from ..errors import RecipeError
-from ..store.manifest import JOB_NAME, MANIFEST_NAME, TOKENIZER_FOLDER
+from ..store.manifest import EXPORT_NAME, JOB_NAME, MANIFEST_NAME, TOKENIZER_FOLDER
 from .files import encode_json, read_json, remove, sync, write_file
 
-EXPORT_NAME = ".tokenloom-export.json"
 WORK_NAME = "tokenloom-work"
 
 _PLAN_NAME = "publish.json"

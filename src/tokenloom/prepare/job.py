@@ -13,6 +13,7 @@ from .._log import warn
 from .._threads import usable_cores
 from ..errors import DataError
 from ..store.manifest import (
+    EXPORT_NAME,
     MANIFEST_NAME,
     TOKENIZER_FOLDER,
     Manifest,
@@ -21,7 +22,7 @@ from ..store.manifest import (
 )
 from . import formats, tokenizing
 from .files import digest, encode_json, read_receipt, sync, write_file
-from .folder import EXPORT_NAME, OutputFolder
+from .folder import OutputFolder
 from .inputs import Inputs
 from .mixing import count_draws
 from .rewriting import Checking, PlacedShard, Rewriting, open_reader

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
 import os
 from typing import TYPE_CHECKING, Any
 
 from .. import _core
 from .._log import printable
 from ..errors import DataError, RecipeError
-from .manifest import TOKENIZER_FOLDER, check_tokenizer_file, checksum, read_manifest
+from .manifest import EXPORT_NAME, TOKENIZER_FOLDER, check_tokenizer_file, checksum, read_manifest
 
 if TYPE_CHECKING:
     from ..sources import Listing
@@ -85,6 +87,23 @@ def _sample(path: str) -> str:
         size = file.seek(0, os.SEEK_END)
         file.seek(max(0, size - _SAMPLE_BYTES))
         return f"{size} {checksum(head + file.read())}\n"
+
+
+def export_tokenizers(listing: Listing) -> set[str]:
+    """The fingerprints of the tokenizers that made those local files which are our own exports."""
+    paths = {
+        file.path for file in listing.files if not file.is_remote and file.path.endswith((".arrow", ".idx"))
+    }
+    found = set()
+    for folder in {os.path.dirname(path) for path in paths}:
+        with (
+            contextlib.suppress(OSError, ValueError, KeyError, TypeError),
+            open(os.path.join(folder, EXPORT_NAME), "rb") as file,
+        ):
+            record = json.load(file)
+            if any(os.path.join(folder, name) in paths for name in record["files"]):
+                found.add(record["tokenizer"]["fingerprint"])
+    return found
 
 
 def local_root(listing: Listing) -> str:

@@ -11,6 +11,7 @@ from ..errors import DataError
 
 MANIFEST_NAME = "tokenloom-store.json"
 JOB_NAME = "tokenloom-job.json"
+EXPORT_NAME = ".tokenloom-export.json"
 TOKENIZER_FOLDER = "tokenizer"
 VERSION = 1
 
