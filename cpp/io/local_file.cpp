@@ -14,7 +14,11 @@ namespace tokenloom {
 namespace {
 
 [[noreturn]] void fail_with_errno() {
-  throw DataError("the file cannot be read: " + std::generic_category().message(errno));
+  const int cause = errno;
+  const char* fix = cause == EMFILE
+                        ? ". Each source keeps up to four open in each lane: raise the limit with `ulimit -n`"
+                        : "";
+  throw DataError("the file cannot be read: " + std::generic_category().message(cause) + fix);
 }
 
 class LocalFile : public ByteStream {

@@ -204,3 +204,18 @@ def test_a_pickled_dataset_refuses_a_file_that_has_changed(three):
         file.write('{"text": "later"}\n')
     with pytest.raises(tl.TokenloomError, match="changed"):
         pickle.loads(pickled)
+
+
+def test_too_many_open_files_is_an_error_with_its_fix(tmp_path):
+    body = """
+    import resource
+    loader = make([sys.argv[1]] * 60, shuffle={"documents": 60}, on_error="skip")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))
+    try:
+        take(loader)
+    except tl.DataError as error:
+        print("ulimit -n" in str(error))
+    """
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a" / "large.jsonl").write_text((json.dumps({"text": "salt " * 200}) + "\n") * 5000)
+    assert finish(start(tmp_path / "a", body)) == ["True"]
