@@ -5,6 +5,7 @@ import logging
 import pickle
 import random
 import shutil
+import struct
 import subprocess
 import sys
 import warnings
@@ -19,6 +20,7 @@ from support.vocabularies import (
     assert_encodes_alike,
     awkward_texts,
     metaspace,
+    replace,
     sentencepiece_model,
     sequence,
     split,
@@ -125,6 +127,36 @@ def test_fingerprints_never_change(tmp_path):
     file = tokenizer_file("unigram", {"vocab": [["<unk>", 0.0], ["a", -1.5]]}, normalizer={"type": "NFC"})
     tokenizer = tl.Tokenizer.load(write_file(tmp_path, file), extra_ids=1)
     assert (tokenizer._base_fingerprint, tokenizer._fingerprint) == ("87e8889cdf72b762", "3ccc0a32589bd98d")
+
+
+def test_fingerprints_of_every_format_never_change(tmp_path):
+    # Written out in full, since a trainer's output may change.
+    def field(number, payload):
+        return bytes([number << 3 | 2, len(payload)]) + payload
+
+    def piece(text, score, kind):
+        return field(1, field(1, text.encode()) + b"\x15" + struct.pack("<f", score) + bytes([0x18, kind]))
+
+    pieces = [("<unk>", 0, 2), ("</s>", 0, 3), ("<u>", 0, 4), ("▁", -1.5, 1), ("a", -2.25, 1), ("b", -3, 5)]
+    model = b"".join(piece(*entry) for entry in pieces)
+    unigram, bpe = (
+        model + field(2, bytes([0x18, kind])) + field(3, field(1, b"identity")) for kind in (1, 2)
+    )
+    vocab = {"[UNK]": 0, "▁": 1, "a": 2, "▁a": 3}
+    character_bpe = {
+        "normalizer": sequence("normalizers", replace('\t"\\\x01é😀', " "), replace(" {2,}", " ", "Regex")),
+        "pre_tokenizer": metaspace("first", split=False),
+        "model": {"vocab": vocab, "merges": ["▁ a"], "unk_token": "[UNK]", "fuse_unk": True, "dropout": 0.0},
+        "added_tokens": [added("<x>", special=True, lstrip=True), added("y", normalized=True, rstrip=True)],
+    }
+    wordpiece = {
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "model": {"vocab": vocab, "unk_token": "[UNK]", "continuing_subword_prefix": "##"}
+        | {"max_input_chars_per_word": 100},
+    }
+    files = (unigram, bpe, character_bpe, wordpiece)
+    found = [tl.Tokenizer.load(write_file(tmp_path, file), add_tokens=["<a>"])._fingerprint for file in files]
+    assert found == ["76bab5b1eda7924f", "be82742620c1dcd6", "8774d3422c39f415", "0f3da91ddb4cde6d"]
 
 
 def test_added_tokens_and_sentinels_are_appended_in_order(small):
