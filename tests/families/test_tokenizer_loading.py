@@ -129,6 +129,7 @@ def test_fingerprints_never_change(tmp_path):
     assert (tokenizer._base_fingerprint, tokenizer._fingerprint) == ("87e8889cdf72b762", "3ccc0a32589bd98d")
 
 
+@pytest.mark.filterwarnings("ignore:.*not implemented natively")
 def test_fingerprints_of_every_format_never_change(tmp_path):
     # Written out in full, since a trainer's output may change.
     def field(number, payload):
@@ -342,6 +343,18 @@ def test_an_unknown_part_is_named_and_goes_to_the_reference(tmp_path, file, part
     assert_encodes_alike(pickle.loads(pickle.dumps(tokenizer)), Reference(path), awkward_texts(1, 50))
     with pytest.raises(tl.DataError, match="cannot decode the id -100"):
         tokenizer.decode([-100])
+
+
+@pytest.mark.filterwarnings("ignore:.*not implemented natively")
+def test_a_failure_of_the_reference_names_the_tokenizer(tmp_path):
+    path = write_file(tmp_path, tokenizer_file("wordpiece", {"type": "WordLevel", "unk_token": "absent?"}))
+    tokenizer = tl.Tokenizer.load(path, eos=0)
+    (tmp_path / "text.jsonl").write_text('{"text": "qqqzzz"}\n')
+    message = "tokenizer.json: `tokenizers` failed on a text: WordLevel error"
+    with pytest.raises(tl.DataError, match=message):
+        tokenizer.encode("qqqzzz")
+    with pytest.raises(tl.DataError, match=message):
+        next(iter(tl.Loader(sources=tmp_path / "text.jsonl", tokenizer=tokenizer, seq_len=8, batch_size=1)))
 
 
 def test_loading_imports_nothing_heavy():

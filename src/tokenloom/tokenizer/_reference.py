@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 import functools
 import json
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 from .. import _core
-from ..errors import RecipeError
+from .._log import printable
+from ..errors import DataError, RecipeError
 from ._files import EXACT_SCORES, Files, damaged
 
 Ranges = list[tuple[int, int]]
@@ -40,9 +42,24 @@ class Reference(abc.ABC):
         for text in texts:
             if not isinstance(text, str):
                 raise TypeError(f"a text must be a str, not {type(text).__name__}")
-        return self._match([_SURROGATE.sub("\ufffd", text) for text in texts])
+        with self._naming_failures():
+            return self._match([_SURROGATE.sub("\ufffd", text) for text in texts])
 
     def serve(self, channel: _core.TokenizerChannel, call: _core.TokenizerCall) -> None:
+        with self._naming_failures():
+            self._answer(channel, call)
+
+    @contextlib.contextmanager
+    def _naming_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except (KeyboardInterrupt, SystemExit, MemoryError):
+            raise
+        except BaseException as error:  # A Rust panic is no Exception.
+            message = f"tokenizer {self._files.name}: `{self.library}` failed on a text: {error}"
+            raise DataError(printable(f"{message}. Mend the tokenizer, or use another")) from None
+
+    def _answer(self, channel: _core.TokenizerChannel, call: _core.TokenizerCall) -> None:
         job, texts, ids = call.job, call.texts, call.ids
         if job == _core.TokenizerJob.MATCH:
             channel.answer(call, self._match(texts), [False] * len(texts), "")
