@@ -20,7 +20,8 @@ using Bin = std::vector<Part>;
 
 // Best fit decreasing: each part, longest first, goes to the fullest row that still has room for it.
 std::vector<Bin> pack(std::vector<Part> parts, uint64_t width) {
-  std::ranges::stable_sort(parts, std::greater(), &Part::length);
+  std::stable_sort(parts.begin(), parts.end(),
+                   [](const Part& a, const Part& b) { return a.length > b.length; });
   std::vector<Bin> bins;
   std::set<std::pair<uint64_t, size_t>> rooms;
   for (const Part& part : parts) {

@@ -87,7 +87,8 @@ struct Bin {
 std::vector<Bin> pack(std::span<const Size> sizes, Size row_size) {
   std::vector<size_t> order(sizes.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), [&](size_t index) { return sizes[index].total(); });
+  std::stable_sort(order.begin(), order.end(),
+                   [&](size_t a, size_t b) { return sizes[a].total() > sizes[b].total(); });
   std::vector<Bin> bins;
   for (const size_t index : order) {
     const Size& size = sizes[index];
