@@ -35,7 +35,7 @@ def validate(model: Any, loader: tl.Loader) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="google-t5/t5-small", help="a Hub name or a folder")
-    parser.add_argument("--steps", type=int, default=8)
+    parser.add_argument("--steps", type=int, default=4)
     parser.add_argument("--seq-len", type=int, default=128, help="of inputs and of targets; UL2 used 512")
     args = parser.parse_args()
 
@@ -46,7 +46,7 @@ def main() -> None:
         "batch_size": 2,
     }
     training = tl.Loader.from_recipe(RECIPES / "ul2.yaml", **overrides)
-    validation = tl.Loader.from_recipe(RECIPES / "ul2-validation.yaml", **overrides)
+    validation = tl.Loader.from_recipe(RECIPES / "ul2-validation.yaml", max_rows=4, **overrides)
 
     torch.manual_seed(0)
     model = AutoModelForSeq2SeqLM.from_pretrained(args.model).to(

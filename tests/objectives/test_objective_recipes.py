@@ -63,14 +63,14 @@ def test_fim():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("script", "model", "line"),
+    ("script", "model"),
     [
-        ("finetune_chat", "HuggingFaceTB/SmolLM2-135M-Instruct", r"step \d+"),
-        ("train_ul2", "google-t5/t5-small", "validation"),
+        ("finetune_chat", "HuggingFaceTB/SmolLM2-135M-Instruct"),
+        ("train_ul2", "google-t5/t5-small"),
     ],
 )
-def test_an_example_lowers_the_loss(script, model, line):
+def test_an_example_lowers_the_loss(script, model):
     require_hub(model)
     output = subprocess.check_output([sys.executable, ROOT / "examples" / f"{script}.py"], text=True)
-    first, *_, last = map(float, re.findall(line + r": loss ([\d.]+)", output))
+    first, last = map(float, re.findall(r"validation: loss ([\d.]+)", output))
     assert last < first
