@@ -44,17 +44,24 @@ def sequence_accuracy(predictions: Iterable[Any], targets: Iterable[Any], ignore
 
 
 def _matches(prediction: Any, target: Any, ignore_index: int) -> bool | None:
-    if isinstance(prediction, str | bytes) or isinstance(target, str | bytes):
-        return (
-            isinstance(prediction, str | bytes) and isinstance(target, str | bytes) and prediction == target
-        )
+    if isinstance(prediction, str | bytes) != isinstance(target, str | bytes):
+        raise DataError("text cannot be compared with ids: decode both the predictions and the targets")
+    if isinstance(target, str | bytes):
+        return bool(prediction == target)
     prediction, target = _as_array(prediction), _as_array(target)
+    if prediction.ndim > max(target.ndim, 1):
+        raise DataError(f"a prediction is shaped {prediction.shape}: for logits, pass their argmax(-1)")
     counts = target != ignore_index
     if target.size and not counts.any():
         return None
-    return np.array_equal(
-        prediction[counts] if prediction.shape == target.shape else prediction, target[counts]
-    )
+    if prediction.shape == target.shape:
+        return np.array_equal(prediction[counts], target[counts])
+    # A padded target says where it ends, so the prediction may be padded to any other width.
+    if prediction.ndim == target.ndim == 1 and target.size and not counts[-1]:
+        places = np.flatnonzero(counts)
+        if places[-1] < prediction.size and np.array_equal(prediction[places], target[places]):
+            return True
+    return np.array_equal(prediction, target[counts])
 
 
 def _as_array(values: Any) -> NDArray[Any]:

@@ -244,6 +244,14 @@ def test_sequence_accuracy():
     assert tl.sequence_accuracy([[1, 2], [1], [], [1, 2]], [[1, 2], [1, 2], [], [1, 2, IGNORE]]) == 75.0
     labels = np.array([[5, 1, IGNORE], [6, 1, IGNORE], [IGNORE] * 3])
     assert tl.sequence_accuracy(np.array([[5, 1, 9], [6, 2, 9], [9, 9, 9]]), labels) == 50.0
+    for width in (2, 4):
+        assert (
+            tl.sequence_accuracy(np.array([[5, 1, 0, 0], [6, 2, 0, 0], [0] * 4])[:, :width], labels) == 50.0
+        )
+    assert tl.sequence_accuracy([[5, 1, 0], [5]], [[5, 1], [5, 1, IGNORE]]) == 0.0
+    for predictions, words in [(["a", "b", "c"], "decode both"), (np.zeros((3, 3, 9)), "argmax")]:
+        with pytest.raises(tl.DataError, match=words):
+            tl.sequence_accuracy(predictions, labels)
     for targets, words in [([], "no target"), (["a"], "0 predictions for 1")]:
         with pytest.raises(tl.DataError, match=words):
             tl.sequence_accuracy([], targets)
