@@ -28,6 +28,7 @@ def text_of(record, template="chat", tokenizer=None):
         {"conversations": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "3"}]},
         {"messages": [{"role": "User", "content": "Hi"}, {"role": "model", "content": 3}]},
         {"messages": json.dumps(PLAIN["messages"]), "tools": "[]", "system": ""},
+        {"conversations": [{"from": "human", "value": "Hi"}, {"from": "chatgpt", "value": "3"}]},
         {"prompt": "Hi", "completion": 3},
         {"prompt": PLAIN["messages"][:1], "completion": PLAIN["messages"][1:]},
         {"prompt": "ignored", **PLAIN},
@@ -35,6 +36,34 @@ def text_of(record, template="chat", tokenizer=None):
 )
 def test_shapes_of_one_conversation(record):
     assert documents([record], "chat") == documents([PLAIN], "chat")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "m.content",
+        "'' + m.content",
+        "m.content if m.content is string else ''",
+        "m.content if m.content is string else m.content | map(attribute='text') | join",
+    ],
+)
+def test_parts_of_text_are_text_for_every_template(content):
+    template = tl.Chat(chat_template=SIMPLE.replace("m.content", content))
+    record = say(*([{"type": "text", "text": text} for text in texts] for texts in ("Hi", "3")))
+    assert documents([record], template) == documents([PLAIN], template)
+
+
+@pytest.mark.parametrize("ignores", [False, True])
+def test_what_the_template_ignores_is_logged_once(caplog, ignores):
+    call = {"role": "assistant", "tool_calls": [{"function": {"name": "f", "arguments": {}}}]}
+    record = say("q", call, {"role": "tool", "content": "r"}, "a") | {"system": "s", "tools": [{"name": "f"}]}
+    if ignores:
+        source = SIMPLE.replace("in messages", "in messages if m.role in ('user', 'assistant')")
+    else:
+        source = "{{ tools | tojson }}" + SIMPLE.replace("m.content", "(m.content or m.tool_calls) | tojson")
+    assert len(documents([record] * 3, tl.Chat(chat_template=source))) == 3
+    for kind in ("system messages", "tool messages", "tool calls", "tools"):
+        assert caplog.text.count(f"leaves out the {kind} of") == ignores
 
 
 def test_renamed_fields():
@@ -136,6 +165,9 @@ def test_bad_settings(settings, words):
         ({"messages": ["hello"]}, "item 1 of the messages must be an object"),
         ({"messages": [{"content": "a"}]}, 'has no "role"'),
         ({"messages": [{"role": "user", "text": "a"}]}, 'has no "content"'),
+        (say("Hi", {"role": "assistant", "content": {"answer": 3}}), "is an object"),
+        (say([{"type": "image"}], "a"), "takes only text"),
+        (say({"role": "narrator", "content": "a"}, "a"), "leaves out message 1"),
         ({**PLAIN, "tools": [1]}, "JSON schemas"),
         (say("refuse", "a"), "refuses this conversation: not that"),
         (say({"role": "narrator", "content": "Once"}, "a"), "leaves out message 1, whose role is 'narrator'"),

@@ -14,6 +14,9 @@ ROLES = ("system", "user", "assistant", "tool")
 _ALIASES = {
     "human": "user",
     "gpt": "assistant",
+    "chatgpt": "assistant",
+    "bing": "assistant",
+    "bard": "assistant",
     "bot": "assistant",
     "model": "assistant",
     "observation": "tool",
@@ -96,12 +99,30 @@ def _message(item: Any, place: str) -> Message:
     message["role"] = _ALIASES.get(role.lower(), role)
     if isinstance(content, int | float):
         message["content"] = json.dumps(content)
+    elif isinstance(content, dict) and message["role"] != "tool":
+        raise DataError(f"the content of {place} is an object: it must be text, or a list of parts")
     reasoning = next((message[key] for key in _REASONING_KEYS if key in message), None)
     if reasoning is not None:
         message = {"thinking": reasoning, **message, "reasoning_content": reasoning}
     if content is None and not message.get("tool_calls") and reasoning is None:
         raise DataError(f'{place} has no "content" or "value" (its keys are {list(item)[:12]})')
     return message
+
+
+def with_joined_parts(message: Message, number: int) -> Message:
+    """For a template that takes only text. A tool's result may be any list."""
+    parts = message.get("content")
+    if not isinstance(parts, list):
+        return message
+    texts = [part.get("text") if isinstance(part, dict) else None for part in parts]
+    if all(isinstance(text, str) for text in texts):
+        return {**message, "content": "".join(map(str, texts))}
+    if message["role"] == "tool":
+        return message
+    raise DataError(
+        f"the chat template takes only text, so the content of message {number} must be text, or parts "
+        'such as {"type": "text", "text": "..."}'
+    )
 
 
 def _function_call(content: Any, place: str) -> Message:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from .._log import logger
 from ..errors import DataError
 from .codes import Decoded, Disguise, code_for
-from .conversation import ROLES, Conversation, Message
+from .conversation import ROLES, Conversation, Message, with_joined_parts
 from .jinja import JinjaTemplate
 from .turns import LearnedTurns, TaggedTurns, Turn, probe_text
 
@@ -17,6 +19,8 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 # Each renders the conversation twice. After this many, a marker is left to the template if another of its
 # spelling, typed in the same role, had to be.
 _MOST_SPLITS = 32
+# Digits, which no filter changes.
+_PROBE = "555012304321"
 
 
 class Rendering(NamedTuple):
@@ -55,11 +59,17 @@ class Renderer:
         elif loss != "all":
             self._turns = LearnedTurns(self._template, self.markers)
         self._disguise = Disguise([*self.markers, *(self._turns.spellings if self._turns else ())])
+        self._takes_parts = self._reads_parts()
+        self._unchecked = {"system messages", "tool messages", "tool calls", "tools"}
 
     def render(self, conversation: Conversation) -> Rendering:
+        if not self._takes_parts:
+            joined = [with_joined_parts(item, number) for number, item in enumerate(conversation.messages, 1)]
+            conversation = dataclasses.replace(conversation, messages=joined)
         messages, tools, coded = self._render_disguised(conversation)
         decoded = Decoded(_utf8(coded))
-        self._check_roles(conversation.messages, decoded.text)
+        self._check_roles(conversation.messages)
+        self._warn_of_ignored(conversation)
         turns = [Turn(0, len(decoded.text), len(decoded.text))]
         if self._turns:
             found = self._turns.find(
@@ -112,16 +122,55 @@ class Renderer:
                 in_doubt += [half for half in halves if not try_to_hide(half)]
         return best
 
-    def _check_roles(self, messages: list[Message], text: bytes) -> None:
+    def _reads_parts(self) -> bool:
+        """Other templates fail on a list of parts, write nothing, or write it as Python spells it."""
+        parts = [{"type": "text", "text": _PROBE}]
+        try:
+            text = self._template.render([{"role": "user", "content": parts}])
+        except DataError:
+            return False
+        return _PROBE in text and str(parts) not in text
+
+    def _leaves_out(self, messages: list[Message], tools: list[Any] | None = None) -> bool:
+        """Whether the probe, which is somewhere in the arguments, is not rendered."""
+        try:
+            return _PROBE not in self._template.render(messages, tools)
+        except DataError:
+            return False
+
+    def _check_roles(self, messages: list[Message]) -> None:
         """Many templates leave out, in silence, a message whose role they do not know."""
-        for number, message in enumerate(messages, 1):
-            role, content = message["role"], message.get("content")
-            if role in ROLES or re.search(f"['\"]{re.escape(role)}['\"]", self._source):
+        tried = set(ROLES)
+        for index, message in enumerate(messages):
+            role = message["role"]
+            if role in tried or re.search(f"['\"]{re.escape(role)}['\"]", self._source):
                 continue
-            if isinstance(content, str) and _utf8(content.strip()) not in text:
+            tried.add(role)
+            if self._leaves_out(_changed(messages, index, content=_PROBE)):
                 raise DataError(
-                    f"the chat template leaves out message {number}, whose role is {role[:40]!r}: "
+                    f"the chat template leaves out message {index + 1}, whose role is {role[:40]!r}: "
                     f"use one of {', '.join(ROLES)}"
+                )
+
+    def _warn_of_ignored(self, conversation: Conversation) -> None:
+        """Tries the first of each kind. Such a record is not bad, since the model is served the same way."""
+        messages, tools = conversation.messages, conversation.tools
+        probes: dict[str, tuple[list[Message], list[Any] | None]] = {}
+        if tools and "tools" in self._unchecked:
+            probes["tools"] = messages, [_renamed(tools[0]), *tools[1:]]
+        for index, message in enumerate(messages):
+            calls = message.get("tool_calls")
+            if (kind := f"{message['role']} messages") in self._unchecked and kind not in probes:
+                probes[kind] = _changed(messages, index, content=_PROBE), tools
+            if calls and isinstance(calls, list) and "tool calls" in self._unchecked:
+                probes["tool calls"] = _changed(messages, index, tool_calls=[_renamed(calls[0])]), tools
+        for kind, probe in probes.items():
+            self._unchecked.discard(kind)
+            if self._leaves_out(*probe):
+                logger.warning(
+                    "the chat template leaves out the %s of a conversation, so the model does not see them: "
+                    "give a `chat_template` that writes them, or remove such records",
+                    kind,
                 )
 
     def _choose(self, turns: list[Turn], conversation: Conversation) -> list[Turn]:
@@ -136,6 +185,19 @@ class Renderer:
                 "of them cannot be left out of the loss: give it one block for each reply"
             )
         return [turn for turn, wanted in zip(turns, trained, strict=True) if wanted]
+
+
+def _changed(messages: list[Message], index: int, **keys: Any) -> list[Message]:
+    return [*messages[:index], {**messages[index], **keys}, *messages[index + 1 :]]
+
+
+def _renamed(tool: Any) -> Any:
+    """A tool's schema or a call, with the probe for its name."""
+    if not isinstance(tool, dict):
+        return _PROBE
+    return (
+        {**tool, "function": _renamed(tool["function"])} if "function" in tool else {**tool, "name": _PROBE}
+    )
 
 
 def _utf8(text: str) -> bytes:
