@@ -194,3 +194,20 @@ def test_splits_are_known_by_their_names(make, files):
     assert names("d", split="train") + names("d", split="test") == files[:2]
     with pytest.raises(RecipeError, match="no split 'validation'"):
         resolve("d", split="validation")
+
+
+def test_a_choice_that_would_be_ignored_is_refused(make):
+    make("c/train/a.jsonl", "c/train/b.jsonl", "c/test/a.jsonl")
+    for path, options in [
+        ("c/*/*.jsonl", {"split": "train"}),
+        ("c/*/*.jsonl", {"split": "test"}),
+        ("c/train/a.jsonl", {"split": "test"}),
+        ("c/*", {"data_dir": "train"}),
+        ("c/train/a.jsonl", {"config": "ja"}),
+        (["one text", "another text"], {"split": "test"}),
+        (["one text", "another text"], {"config": "ja"}),
+    ]:
+        with pytest.raises(RecipeError, match=f"`{next(iter(options))}`"):
+            resolve(path, **options)
+    assert names("c/train/*", split="train") == ["a.jsonl", "b.jsonl"]
+    assert names("c/test/a.jsonl", split="train") == names("c/test/*", split="test") == ["a.jsonl"]

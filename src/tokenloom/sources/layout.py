@@ -67,6 +67,18 @@ def dataset_files(folder: Folder, config: str | None, split: str | None, data_di
     return {name: sizes[name] for name in by_split[choose("split", split, by_split, "train", folder.label)]}
 
 
+def are_one_split(files: list[str], split: str) -> bool:
+    """As in `datasets`, files that are not named as several splits may be called "train"."""
+    if split == "train":
+        return len(_splits_by_name(files, len(posixpath.commonprefix(files).rpartition("/")[0]))) < 2
+    word = _word(_SPLIT_WORDS.get(split, re.escape(split)))
+    return all(map(word.search, files))
+
+
+def _word(words: str) -> re.Pattern[str]:
+    return re.compile(rf"(^|[-._ 0-9/])({words})([-._ 0-9/]|$)")
+
+
 def main_format_only(sizes: dict[str, int], label: str) -> dict[str, int]:
     """A Hub dataset has one format. Files of another, such as notes and statistics, are no part of it."""
     totals: collections.Counter[str] = collections.Counter()
@@ -132,7 +144,7 @@ def _splits_by_name(files: list[str], prefix: int) -> dict[str, list[str]]:
         if found:
             break
         for split, words in _SPLIT_WORDS.items():
-            word = re.compile(rf"(^|[-._ 0-9/])({words})([-._ 0-9/]|$)")
+            word = _word(words)
             if members := [name for name in files if word.search(part(name[prefix:]))]:
                 found[split] = members
     return found

@@ -32,6 +32,14 @@ def list_memory(data: Any, split: str | None) -> Listing:
             data[choose("split", split, list(map(str, data)), "train", "the DatasetDict")], None
         )
     label = f"<{type(data).__name__}>"
+    if split:
+        choose(
+            "split",
+            split,
+            [str(data.split or "train") if "datasets.Dataset" in kinds else "train"],
+            "train",
+            label,
+        )
     memory: MemoryData
     # A dataset's own transform shows only in its rows.
     if "datasets.Dataset" in kinds and data.format["type"] != "custom":

@@ -41,6 +41,8 @@ def resolve(
     else:
         from .memory import list_memory
 
+        if config or data_dir:
+            raise RecipeError(f"data in memory has no `{'config' if config else 'data_dir'}`; leave it out")
         return list_memory(path, split)
     if listing.kind != "records":
         return listing
@@ -182,16 +184,31 @@ class _Resolver:
         size = None if url.endswith("/") else http.size_of(url) if is_web else buckets.size_of(url)
         if size is None:
             return self._folder(buckets.BucketFolder(url), label)
+        self._check_nothing_to_pick([label], label)
         root, _, name = label.rpartition("/")
         return Listing(label, root, (File(url, name, size, label, self.format or names.guess_format(name)),))
 
     def _file(self, folder: Folder, name: str, size: int, label: str) -> Listing:
+        self._check_nothing_to_pick([label], label)
         return Listing(label, folder.root, (folder.file(name, size, self.format),), revision=folder.revision)
 
     def _glob(self, folder: Folder, pattern: str, label: str) -> Listing:
         if sizes := folder.glob(pattern):
-            return self._files(folder, sizes, label, matched=True)
+            listing = self._files(folder, sizes, label, matched=True)
+            self._check_nothing_to_pick([file.label for file in listing.files], label)
+            return listing
         raise DataError(f"{label}: the glob matches no file")
+
+    def _check_nothing_to_pick(self, files: list[str], label: str) -> None:
+        """Files that are named outright are all read, which must not pass for picking some of them."""
+        unused = "config" if self.config else "data_dir" if self.data_dir else None
+        if unused is None and self.split and not layout.are_one_split(files, self.split):
+            unused = "split"
+        if unused:
+            raise RecipeError(
+                f"{label}: `{unused}` picks files from a folder or dataset, not from a file or glob; "
+                "name the folder, or name only the files that you want and leave it out"
+            )
 
     def _megatron(self, prefix: str, label: str) -> Listing:
         parent, name = os.path.split(prefix)
