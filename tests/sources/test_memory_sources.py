@@ -134,3 +134,25 @@ def test_threads_end_with_the_last_reader():
     while set(threading.enumerate()) - before:
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+def test_paths_are_not_taken_for_texts(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "part-1.jsonl").write_text('{"text": "a"}\n')
+    assert texts(["part-*"]) == ["a"]
+    for paths, options in [(["part-1.jsonl", "typo", "tpyo"], {}), (["typo", "tpyo"], {"format": "csv"})]:
+        with pytest.raises(DataError, match="typo: there is no such"):
+            resolve(paths, **options)
+    for make in (iter, np.array, pa.array, lambda _: tmp_path.glob("*")):
+        with pytest.raises(DataError, match="names of files"):
+            texts(make(["part-1.jsonl"]))
+    with open("part-1.jsonl") as file, pytest.raises(RecipeError, match="give its path"):
+        resolve(file)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["/* A comment. */ int x;", "// A comment.", "/r/news is busy", "Open notes.txt", "x" * 5000, "\0"],
+)
+def test_texts_are_not_taken_for_paths(text):
+    assert texts([text]) == [text]

@@ -23,6 +23,13 @@ def file_size(path: str) -> int:
     return status.st_size
 
 
+def names_data_file(item: object) -> bool:
+    """Whether something that is given as a text is the path of an existing data file."""
+    if not isinstance(item, str | os.PathLike):
+        return False
+    return os.path.isfile(item) and names.format_of(os.fsdecode(item)) is not None
+
+
 def similar_path(path: str) -> str | None:
     """An existing path that differs by a typing mistake or two."""
     found = "/" if path.startswith("/") else ""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import itertools
 import json
 import re
@@ -13,6 +14,8 @@ from .. import _core
 from ..errors import DataError, RecipeError
 from .layout import choose
 from .listing import Fields, Listing, Split
+from .local import names_data_file
+from .names import format_of
 
 if TYPE_CHECKING:
     from .server import Stream
@@ -48,7 +51,12 @@ def list_memory(data: Any, split: str | None) -> Listing:
         any(hasattr(data, method) for method in ("__arrow_c_stream__", "__arrow_c_array__"))
         or "pandas.DataFrame" in kinds
     ):
-        memory = _Table(_as_table(data, label), label)
+        table = _as_table(data, label)
+        if table.column_names == ["text"] and len(table) and names_data_file(first := table[0][0].as_py()):
+            raise DataError(_names_files(label, first))
+        memory = _Table(table, label)
+    elif isinstance(data, io.IOBase) and format_of(str(getattr(data, "name", ""))) not in (None, "text"):
+        raise RecipeError("an open file would give its raw lines as texts; give its path")
     elif isinstance(data, Mapping | bytes | bytearray) or not (
         isinstance(data, Iterable) or hasattr(data, "__getitem__")
     ):
@@ -61,6 +69,13 @@ def list_memory(data: Any, split: str | None) -> Listing:
     else:
         memory = _Iterable(data, label)
     return Listing(label, "", memory=memory, splits=memory.splits())
+
+
+def _names_files(label: str, item: object) -> str:
+    return (
+        f"{label} gives the names of files, such as {item}, and not their texts; "
+        "to read the files, give a list, as from sorted()"
+    )
 
 
 def _as_table(data: Any, label: str) -> Any:
@@ -236,6 +251,9 @@ class _Items:
         deadline = time.monotonic() + _ANSWER_SECONDS
         size = 0
         for item in self._items:
+            if self._drawn == 0 and names_data_file(item):
+                self._failure = DataError(_names_files(self._source.label, item))
+                return False
             if self._drawn >= self._skip:
                 records.append(_record(item, self._fields))
                 size += len(records[-1][1]) + 64

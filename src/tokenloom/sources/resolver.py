@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import glob
 import itertools
 import os
 import posixpath
@@ -36,7 +37,7 @@ def resolve(
     resolver = _Resolver(names.check_format(format), config, split, "" if below == "." else below, revision)
     if isinstance(path, str | os.PathLike):
         listing = resolver.one(path)
-    elif isinstance(path, list | tuple) and _holds_paths(path):
+    elif isinstance(path, list | tuple) and _holds_paths(path, format):
         listing = resolver.several(path)
     else:
         from .memory import list_memory
@@ -49,17 +50,26 @@ def resolve(
     return dataclasses.replace(listing, splits=cut_into_splits(listing.files))
 
 
-def _holds_paths(items: Sequence[Any]) -> bool:
-    """A list of strings may be texts. One mistyped name among paths must not make it so."""
+def _holds_paths(items: Sequence[Any], format: str | None) -> bool:
+    """A list of strings may be texts. Mistyped names among paths must not make it so."""
+
+    def is_word(item: Any) -> bool:
+        return isinstance(item, str) and not any(map(str.isspace, item))
 
     def looks_like_path(item: Any) -> bool:
         if not isinstance(item, str) or "\n" in item or "\0" in item:
             return isinstance(item, os.PathLike)
-        is_word = not any(map(str.isspace, item))
-        named = names.format_of(item.encode(errors="replace").decode()) is not None
-        return named or item.startswith("/") or (is_word and "/" in item) or os.path.exists(item)
+        item = item.encode(errors="replace").decode()
+        named = names.format_of(item) is not None
+        if is_word(item):
+            matches = names.has_wildcard(item) and "/" not in item and glob.glob(item)
+            return named or "/" in item or os.path.exists(item) or bool(matches)
+        folder = os.path.dirname(item).strip("/") and os.path.dirname(item)
+        return os.path.exists(item) or os.path.isdir(folder) or (named and "/" in item)
 
     sample = items[:64]
+    if all(map(is_word, sample)) and (format or any(map(local.names_data_file, sample))):
+        return True
     return 2 * sum(map(looks_like_path, sample)) >= len(sample)
 
 
