@@ -211,3 +211,22 @@ def test_a_choice_that_would_be_ignored_is_refused(make):
             resolve(path, **options)
     assert names("c/train/*", split="train") == ["a.jsonl", "b.jsonl"]
     assert names("c/test/a.jsonl", split="train") == names("c/test/*", split="test") == ["a.jsonl"]
+
+
+@pytest.mark.parametrize("name", ["b.jsonl.1", "b.jsonl.gz.part", "b.parquet.snappy"])
+def test_leaving_out_what_looks_like_data_is_a_warning(make, name):
+    make("c/a.jsonl", "c/a.jsonl.idx", f"c/{name}")
+    with pytest.warns(UserWarning, match=f"such as {name}"):
+        assert names("c") == ["a.jsonl"]
+
+
+def test_a_large_file_is_data_whatever_it_is_called(make):
+    make("c/state.json", "c/tokenizer.json", content='{"text": "a"}\n' * 100_000)
+    make("c/city.json", "c/config.json")
+    assert names("c") == ["city.json", "state.json"]
+
+
+def test_a_note_among_records_is_pointed_out(make, caplog):
+    make("c/a.jsonl", "c/urls.txt")
+    assert names("c") == ["a.jsonl", "urls.txt"]
+    assert "such as urls.txt" in caplog.text

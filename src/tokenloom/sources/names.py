@@ -25,6 +25,11 @@ _NOT_DATA = re.compile(
     | requirements\.txt | thumbs\.db | desktop\.ini""",
     re.IGNORECASE | re.VERBOSE,
 )
+_SIDECARS = (".idx", ".index", ".lock", ".metadata", ".sig", ".asc", ".dvc")
+_LARGEST_NOTE = 1 << 20
+_MAY_BE_LARGE = re.compile(
+    r"dataset|croissant|tokenizer|checksum|md5|sha\d|crc|readme|licen[cs]e", re.IGNORECASE
+)
 _OTHER_COMPRESSED = re.compile(r"\.(tar|log|xml|html?|warc|wet|sql)\.\w+$", re.IGNORECASE)
 
 
@@ -62,8 +67,15 @@ def candidates(sizes: dict[str, int]) -> list[str]:
     return sorted(
         name
         for name in sizes
-        if not (is_hidden(name) or name.startswith(stores) or _NOT_DATA.fullmatch(posixpath.basename(name)))
+        if not (is_hidden(name) or name.startswith(stores) or _describes_data(name, sizes[name]))
     )
+
+
+def _describes_data(name: str, size: int) -> bool:
+    base = posixpath.basename(name)
+    # A large state.json or notice.txt is a corpus that happens to be called so.
+    is_small = size < _LARGEST_NOTE or _MAY_BE_LARGE.search(base) is not None
+    return is_small and _NOT_DATA.fullmatch(base) is not None
 
 
 def data_names(sizes: dict[str, int], format: str | None, label: str, *, matched: bool) -> list[str]:
@@ -81,11 +93,26 @@ def data_names(sizes: dict[str, int], format: str | None, label: str, *, matched
         return names if format or matched else []
     if others := sorted(set(names).difference(chosen), key=lambda name: (-sizes[name], name)):
         reason = f"are not named as {format}" if format else "have no suffix of a known format"
-        message = f"{label}: leaving out {len(others)} file(s) that {reason}, such as {others[0]}"
-        if sum(sizes[name] for name in others) * 10 > max(sum(sizes[name] for name in chosen), 1 << 20):
+        # Such as a.jsonl.1, a.jsonl.lz4 or a.parquet.incomplete.
+        renamed = [name for name in others if not formats[name] and format_of(posixpath.splitext(name)[0])]
+        renamed = [name for name in renamed if not name.endswith(_SIDECARS)]
+        message = (
+            f"{label}: leaving out {len(others)} file(s) that {reason}, such as {(renamed or others)[0]}"
+        )
+        if renamed or sum(sizes[name] for name in others) * 10 > max(
+            sum(sizes[name] for name in chosen), 1 << 20
+        ):
             warn(message + ". To read them too, name them in a list or a glob")
         else:
             logger.info("%s", printable(message))
+    notes = [name for name in chosen if formats[name] == "text"]
+    if format is None and 0 < len(notes) < len(chosen):
+        logger.warning(
+            "%s",
+            printable(
+                f"{label}: besides files of records, reading {len(notes)} text file(s) as one document each, such as {notes[0]}. Set `format` to read one kind"
+            ),
+        )
     return chosen
 
 
