@@ -156,3 +156,11 @@ def test_paths_are_not_taken_for_texts(tmp_path, monkeypatch):
 )
 def test_texts_are_not_taken_for_paths(text):
     assert texts([text]) == [text]
+
+
+@pytest.mark.parametrize("other", [[1, 2], [1, "two"]])
+def test_a_frame_gives_its_columns_whatever_they_hold(other):
+    import pandas
+
+    frame = pandas.DataFrame({"text": ["a", "b"], "other": other}, index=[7, 3])
+    assert rows(frame) == frame.to_dict("records")

@@ -51,7 +51,13 @@ def list_memory(data: Any, split: str | None) -> Listing:
         any(hasattr(data, method) for method in ("__arrow_c_stream__", "__arrow_c_array__"))
         or "pandas.DataFrame" in kinds
     ):
-        table = _as_table(data, label)
+        try:
+            table = _as_table(data, label)
+        except DataError:
+            if "pandas.DataFrame" not in kinds:
+                raise
+            # Arrow refuses a column of mixed types, even one that is never read.
+            return list_memory(data.to_dict("records"), None)
         if table.column_names == ["text"] and len(table) and names_data_file(first := table[0][0].as_py()):
             raise DataError(_names_files(label, first))
         memory = _Table(table, label)
@@ -82,6 +88,8 @@ def _as_table(data: Any, label: str) -> Any:
     import pyarrow as pa
 
     try:
+        if hasattr(data, "iloc") and hasattr(data, "columns"):
+            return pa.Table.from_pandas(data, preserve_index=False, nthreads=1)
         if hasattr(data, "columns") or hasattr(data, "schema"):
             return pa.table(data)
         column = pa.chunked_array(data if hasattr(data, "__arrow_c_stream__") else [pa.array(data)])
