@@ -117,7 +117,7 @@ class HubFolder(Folder):
             "commit": info.sha,
             "configs": info.card_data.get("configs") if info.card_data else None,
             "unread_card": not info.card_data
-            and any(file.rfilename == "README.md" for file in info.siblings or ()),
+            and (not info.siblings or any(file.rfilename == "README.md" for file in info.siblings)),
         }
 
     def configs(self) -> Any:
