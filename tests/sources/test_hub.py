@@ -36,6 +36,17 @@ def test_a_dataset_by_name_config_and_split(hub, folder, card):
     assert texts(NAME, config="ja") == texts(NAME, data_dir="ja") == ["ja/part 0"]
 
 
+def test_a_mirror_need_not_list_the_files_with_the_commit(hub, folder, monkeypatch):
+    from huggingface_hub import HfApi, hf_api
+
+    (folder / "README.md").write_text(
+        "---\nconfigs: [{config_name: japanese, data_files: ja/*.jsonl}]\n---\n"
+    )
+    commit = hub.commit(folder)
+    monkeypatch.setattr(HfApi, "repo_info", lambda *_, **__: hf_api.DatasetInfo(id=NAME, sha=commit))
+    assert texts(NAME, config="japanese") == ["ja/part 0"]
+
+
 def test_urls(hub, folder):
     commit = hub.commit(folder, CARD)
     for url in [f"{URL}/en", f"{URL}/en/", f"{URL}@main/e*/*.jsonl", f"{URL}@{commit}/en/*"]:

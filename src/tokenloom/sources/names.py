@@ -107,12 +107,8 @@ def data_names(sizes: dict[str, int], format: str | None, label: str, *, matched
             logger.info("%s", printable(message))
     notes = [name for name in chosen if formats[name] == "text"]
     if format is None and 0 < len(notes) < len(chosen):
-        logger.warning(
-            "%s",
-            printable(
-                f"{label}: besides files of records, reading {len(notes)} text file(s) as one document each, such as {notes[0]}. Set `format` to read one kind"
-            ),
-        )
+        message = f"{label}: reading {len(notes)} text file(s) among the records, such as {notes[0]}"
+        logger.warning("%s. Set `format` to read one kind only", printable(message))
     return chosen
 
 
