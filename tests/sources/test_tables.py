@@ -4,6 +4,7 @@ import datetime
 import decimal
 import json
 import random
+import sys
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -197,3 +198,9 @@ def test_a_row_group_of_more_than_two_gigabytes(tmp_path):
     with opened(tmp_path / "a.parquet") as core:
         starts = [int(data[:4]) for _, data, *_ in drain(core.open(0))]
     assert starts == list(range(100)) * 22
+
+
+def test_parquet_is_read_without_the_private_module(tmp_path, monkeypatch):
+    pq.write_table(pa.table({"text": ["a", "b"]}), tmp_path / "a.parquet")
+    monkeypatch.setitem(sys.modules, "pyarrow._parquet", None)
+    assert texts(tmp_path / "a.parquet") == ["a", "b"]

@@ -130,7 +130,11 @@ class _Table:
         self._label = label
         self._rows = len(table)
         stored = getattr(table, "data", table)  # A dataset may be a selection of its table's rows.
-        self.size: int = stored.nbytes * self._rows // max(len(stored), 1)
+        try:
+            stored_bytes = stored.nbytes
+        except TypeError:  # Older versions of pyarrow cannot measure string views.
+            stored_bytes = stored.get_total_buffer_size()
+        self.size: int = stored_bytes * self._rows // max(len(stored), 1)
 
     def splits(self) -> tuple[Split, ...]:
         rows = max(self._rows, 1)

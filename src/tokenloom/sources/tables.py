@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import importlib
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -85,13 +87,18 @@ def _owned_groups(metadata: Any, size: int, begin: int, end: int, skip: int) -> 
     return groups, first_row, skip
 
 
+def _parquet_module() -> Any:
+    # The public module imports every file system that pyarrow has, which takes longer than most files do.
+    with contextlib.suppress(ImportError):
+        if hasattr(module := importlib.import_module("pyarrow._parquet"), "ParquetReader"):
+            return module
+    return importlib.import_module("pyarrow.parquet")
+
+
 def _read_parquet(
     source: Any, file: File, call: _core.SourceCall, fields: Fields
 ) -> tuple[Selection, Iterator[Any], int, int]:
-    # pyarrow.parquet would import every file system that pyarrow has, which takes longer than most files do.
-    from pyarrow._parquet import ParquetReader
-
-    reader = ParquetReader()
+    reader = _parquet_module().ParquetReader()
     reader.open(source, buffer_size=_READ_BYTES, pre_buffer=False, page_checksum_verification=True)
     selection = Selection(reader.schema_arrow, fields)
     wanted = selection.paths.values()
