@@ -12,11 +12,13 @@ import pyarrow as pa
 
 from .. import _core
 from ..errors import DataError
-from .columns import ANSWER_BYTES, ANSWER_ROWS, Selection, TableRows, in_portions
+from .columns import ANSWER_ROWS, Selection, TableRows, in_portions
 from .listing import Fields, File
 from .local import file_size
 
-_READ_BYTES = 1 << 20
+_LOCAL_READ_BYTES = 64 << 10  # Larger pages bypass the buffer, which saves a copy.
+_REMOTE_READ_BYTES = 1 << 20
+_BATCH_BYTES = 2 << 20
 _FIRST_BATCH_ROWS = 256
 
 
@@ -98,8 +100,10 @@ def _parquet_module() -> Any:
 def _read_parquet(
     source: Any, file: File, call: _core.SourceCall, fields: Fields
 ) -> tuple[Selection, Iterator[Any], int, int]:
-    reader = _parquet_module().ParquetReader()
-    reader.open(source, buffer_size=_READ_BYTES, pre_buffer=False, page_checksum_verification=True)
+    # pyarrow's own pool keeps giving pages back to the kernel, which must then clear them again.
+    reader = _parquet_module().ParquetReader(memory_pool=pa.system_memory_pool())
+    buffer_size = _REMOTE_READ_BYTES if file.is_remote else _LOCAL_READ_BYTES
+    reader.open(source, buffer_size=buffer_size, pre_buffer=False, page_checksum_verification=True)
     selection = Selection(reader.schema_arrow, fields)
     wanted = selection.paths.values()
     leaves = [
@@ -118,7 +122,7 @@ def _read_parquet(
             (_chunk_start(chunk), _chunk_start(chunk) + chunk.total_compressed_size) for chunk in chunks
         ]
         if size := sum(chunk.total_uncompressed_size for chunk in chunks):
-            most_rows = min(most_rows, ANSWER_BYTES * group.num_rows // max(size, ANSWER_BYTES // 64) + 1)
+            most_rows = min(most_rows, _BATCH_BYTES * group.num_rows // max(size, _BATCH_BYTES // 64) + 1)
     if file.is_remote:
         source.expect(ranges)
 
@@ -126,7 +130,7 @@ def _read_parquet(
         # The footer does not show how far dictionaries expand, so batches grow only as they prove small.
         rows = min(most_rows, _FIRST_BATCH_ROWS)
         for batch in reader.iter_batches(rows, groups, leaves, use_threads=False) if groups else ():
-            fitting = ANSWER_BYTES * batch.num_rows // (batch.get_total_buffer_size() + 1) + 1
+            fitting = _BATCH_BYTES * batch.num_rows // (batch.get_total_buffer_size() + 1) + 1
             rows = min(most_rows, 16 * rows, fitting)
             reader.set_batch_size(rows)
             yield batch
