@@ -25,6 +25,12 @@ std::vector<CsvRow> sample_rows(TextHead head, const CsvDialect& dialect) {
   return rows;
 }
 
+// Whether a space follows every delimiter, as in prose.
+bool is_padded(const CsvRow& row) {
+  const auto has_space = [](const CsvCell& cell) { return !cell.is_quoted && cell.raw.starts_with(' '); };
+  return row.cells.size() > 1 && std::all_of(row.cells.begin() + 1, row.cells.end(), has_space);
+}
+
 CsvHeader header_at(const std::vector<CsvRow>& rows, size_t index, const CsvDialect& dialect) {
   CsvHeader header{dialect, {}};
   for (size_t row = 0; row <= index; ++row) {
@@ -32,8 +38,7 @@ CsvHeader header_at(const std::vector<CsvRow>& rows, size_t index, const CsvDial
     header.lines += rows[row].lines;
   }
   const std::vector<CsvCell>& cells = rows[index].cells;
-  const auto is_padded = [](const CsvCell& cell) { return !cell.is_quoted && cell.raw.starts_with(' '); };
-  header.dialect.pads_cells = cells.size() > 1 && std::all_of(cells.begin() + 1, cells.end(), is_padded);
+  header.dialect.pads_cells = is_padded(rows[index]);
   std::string copy;
   for (const CsvCell& cell : cells) {
     std::string_view name = cell.text(copy);
@@ -44,12 +49,15 @@ CsvHeader header_at(const std::vector<CsvRow>& rows, size_t index, const CsvDial
   return header;
 }
 
-// Titles are narrower than the table, or stand apart from it. Other rows above would be lost data.
+// Titles are narrower than the table, stand apart from it, or are prose with a comma. Other rows above would
+// be lost data.
 bool has_only_titles_above(const std::vector<CsvRow>& rows, size_t index) {
   const size_t width = std::max<size_t>(rows[index].filled_cells(), 2);
-  const auto is_narrow = [width](const CsvRow& row) { return row.filled_cells() < width; };
+  const auto is_title = [&](const CsvRow& row) {
+    return row.filled_cells() < width || (&row == rows.data() && is_padded(row) && !is_padded(rows[index]));
+  };
   const bool stands_apart = index > 0 && index <= 5 && rows[index - 1].is_blank();
-  return stands_apart || std::all_of(rows.begin(), rows.begin() + static_cast<ptrdiff_t>(index), is_narrow);
+  return stands_apart || std::all_of(rows.begin(), rows.begin() + static_cast<ptrdiff_t>(index), is_title);
 }
 
 struct Choice {

@@ -106,3 +106,8 @@ def test_another_encoding_is_refused(tmp_path):
     (tmp_path / "a.csv").write_bytes("id,text\n1,café au lait\n".encode("cp1252"))
     with opened(tmp_path / "a.csv") as core, pytest.raises(DataError, match="invalid UTF-8"):
         core.scan(TEXT)
+
+
+def test_a_title_may_hold_a_comma(tmp_path):
+    (tmp_path / "a.csv").write_text("Reviews, exported in May\nid,text\n1,a\n")
+    assert texts(tmp_path / "a.csv") == ["a"]
