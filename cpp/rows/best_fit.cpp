@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <set>
+#include <tuple>
 
 #include "base/random.hpp"
 #include "rows/layouts.hpp"
@@ -20,8 +21,9 @@ using Bin = std::vector<Part>;
 
 // Best fit decreasing: each part, longest first, goes to the fullest row that still has room for it.
 std::vector<Bin> pack(std::vector<Part> parts, uint64_t width) {
-  std::stable_sort(parts.begin(), parts.end(),
-                   [](const Part& a, const Part& b) { return a.length > b.length; });
+  std::ranges::sort(parts, {}, [width](const Part& part) {
+    return std::tuple(width - part.length, part.document, part.from);
+  });
   std::vector<Bin> bins;
   std::set<std::pair<uint64_t, size_t>> rooms;
   for (const Part& part : parts) {

@@ -87,8 +87,9 @@ struct Bin {
 std::vector<Bin> pack(std::span<const Size> sizes, Size row_size) {
   std::vector<size_t> order(sizes.size());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](size_t a, size_t b) { return sizes[a].total() > sizes[b].total(); });
+  std::ranges::sort(order, [&](size_t a, size_t b) {
+    return std::pair(sizes[b].total(), a) < std::pair(sizes[a].total(), b);
+  });
   std::vector<Bin> bins;
   for (const size_t index : order) {
     const Size& size = sizes[index];
