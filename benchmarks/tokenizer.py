@@ -8,6 +8,7 @@ import os
 import random
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -135,13 +136,27 @@ def speed_rows(options: argparse.Namespace) -> Iterator[list[object]]:
             yield [family, name, size, f"{ours:.0f}", peer, f"{theirs:.1f}", f"{ours / theirs:.1f}"]
 
 
+def twins_speed(path: Path, texts: list[str], with_utf8: bool) -> float:
+    """Two tokenizers that share nothing, each on all the text at once: the most that two cores can give."""
+    twins = [open_tokenloom(path)[0] for _ in range(2)]
+    for encode in twins:
+        encode(WARM_UP)
+    texts = new_strings(texts, with_utf8)
+    with ThreadPoolExecutor(2) as pool:
+        start = time.perf_counter()
+        batches = list(pool.map(lambda encode: encode(texts), twins))
+        seconds = time.perf_counter() - start
+    return len(batches) * sum(len(text.encode()) for text in texts) / seconds / 1e6
+
+
 def thread_rows(options: argparse.Namespace) -> Iterator[list[object]]:
     openers: list[Opener] = [functools.partial(open_tokenloom, threads=threads) for threads in (1, 2)]
     for name in options.vocab:
         for text in options.text:
             path = TOKENIZERS / VOCABULARIES[name][1]
             one, two = race(openers, [options.repeats] * 2, path, corpus(text), options.utf8)
-            yield [name, text, f"{one:.0f}", f"{two:.0f}", f"{two / one:.2f}"]
+            limit = max(twins_speed(path, corpus(text), options.utf8) for _ in range(options.repeats))
+            yield [name, text, f"{one:.0f}", f"{two:.0f}", f"{two / one:.2f}", f"{limit / one:.2f}"]
 
 
 def load_rows(options: argparse.Namespace) -> Iterator[list[object]]:
@@ -175,7 +190,10 @@ def hostile_rows(options: argparse.Namespace) -> Iterator[list[object]]:
 
 TABLES = {
     "speed": (speed_rows, ["Family", "Vocabulary", "Text", "tokenloom, MB/s", "Peer", "Peer, MB/s", "Ratio"]),
-    "threads": (thread_rows, ["Vocabulary", "Text", "One thread, MB/s", "Two threads, MB/s", "Ratio"]),
+    "threads": (
+        thread_rows,
+        ["Vocabulary", "Text", "One thread, MB/s", "Two threads, MB/s", "Ratio", "Limit"],
+    ),
     "load": (load_rows, ["Vocabulary", "File, MB", "Fastest load, s", "Slowest load, s"]),
     "hostile": (hostile_rows, ["10 MB (against 1 MB)", *HOSTILE]),
 }

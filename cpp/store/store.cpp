@@ -126,7 +126,7 @@ const Store::Mapping& Store::mapping(size_t shard) const {
 }
 
 bool Store::is_starting() const {
-  return unmapped_lookups_.load(std::memory_order_relaxed) > 0 && unmapped_lookups_-- > 0;
+  return unmapped_lookups_.load(std::memory_order_relaxed) > 0 && unmapped_lookups_.fetch_sub(1) > 0;
 }
 
 StoredDocument Store::document(uint64_t index) const {
