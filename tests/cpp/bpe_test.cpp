@@ -101,6 +101,7 @@ class Bpe : public OnEachBackend {
 ON_EACH_BACKEND(Bpe);
 
 // Wide characters that share first and last bytes.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): a failure would only fail the tests.
 const Strings kParts = {"a",  "b",  " ",  "!",  "\n", "é",  "й",          "の",
                         "な", "ヮ", "漢", "字", "宮", "。", "\U00020bae", "\U0001f600"};
 

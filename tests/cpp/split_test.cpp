@@ -11,6 +11,7 @@ namespace {
 using Family = SplitPattern::Family;
 using Pieces = std::vector<std::string_view>;
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): a failure would only fail the tests.
 const std::vector<SplitPattern> kPatterns = {{Family::kGpt2, 0},
                                              {Family::kGpt2, 1},
                                              {Family::kLlama3, 1},
@@ -21,6 +22,7 @@ const std::vector<SplitPattern> kPatterns = {{Family::kGpt2, 0},
                                              {Family::kDeepSeek, 3}};
 
 // Every class, in every size that it comes in.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): a failure would only fail the tests.
 const std::vector<std::string> kClassSamples = {
     "a",      "s",          "S",          "l",          "re",         "E",          "'",         "'",
     "'s",     "'ll",        " ",          " ",          "\n",         "\n",         "\r",        "\t",
