@@ -57,11 +57,12 @@ void bind_prompts(nb::module_& module) {
   module.def("completion_encoder", [](const Handle<Tokenizer>& tokenizer, const PromptOptions& options) {
     return Encoder{completion_encoder(tokenizer.shared, options)};
   });
-  module.def("ids_encoder", [](const std::array<FieldNames, 3>& fields, uint64_t vocab_size, Id bos, Id eos,
-                               int64_t ignore_index, const Holdout& holdout) {
-    return Encoder{
-        ids_encoder({fields[0], fields[1], fields[2], vocab_size, bos, eos, ignore_index, holdout})};
-  });
+  module.def(
+      "ids_encoder", [](const std::array<FieldNames, 3>& fields, const std::vector<FieldNames>& loss_masks,
+                        uint64_t vocab_size, Id bos, Id eos, int64_t ignore_index, const Holdout& holdout) {
+        return Encoder{ids_encoder(
+            {fields[0], fields[1], fields[2], loss_masks, vocab_size, bos, eos, ignore_index, holdout})};
+      });
 }
 
 }  // namespace

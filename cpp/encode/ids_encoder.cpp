@@ -15,12 +15,12 @@ namespace {
 
 using Status = RecordOutcome::Status;
 
-enum Field : uint8_t { kIds, kLabels, kMask };
+enum Field : uint8_t { kIds, kLabels, kMask, kFirstLossMask };
 
 constexpr int64_t kUsualIgnoreIndex = -100;
 
 // Leaves `out` empty for a field that is absent or null, unless it is the ids.
-void read_integers(const RecordFields& fields, Field field, const std::string& name,
+void read_integers(const RecordFields& fields, size_t field, const std::string& name,
                    std::vector<int64_t>& out) {
   out.clear();
   if (field != kIds && !fields.has(field)) return;
@@ -45,6 +45,7 @@ struct Lists {
   std::vector<int64_t> ids;
   std::vector<int64_t> labels;
   std::vector<int64_t> mask;
+  std::vector<int64_t> loss_mask;
 };
 
 class IdsEncoder final : public RecordEncoder {
@@ -55,7 +56,9 @@ class IdsEncoder final : public RecordEncoder {
                         std::span<const uint64_t> /*keys*/) const override {
     EncodedRecords result;
     result.outcomes.resize(records.size());
-    RecordFields fields(records, {options_.ids, options_.labels, options_.attention_mask});
+    std::vector<FieldNames> names = {options_.ids, options_.labels, options_.attention_mask};
+    names.insert(names.end(), options_.loss_masks.begin(), options_.loss_masks.end());
+    RecordFields fields(records, std::move(names));
     Lists lists;
     for (size_t i = 0; i < records.size(); ++i) {
       try {
@@ -73,7 +76,7 @@ class IdsEncoder final : public RecordEncoder {
  private:
   void read(const RecordFields& fields, Lists& lists) const {
     read_integers(fields, kIds, options_.ids[0], lists.ids);
-    const auto read_beside = [&](Field field, const std::string& name, std::vector<int64_t>& out) {
+    const auto read_beside = [&](size_t field, const std::string& name, std::vector<int64_t>& out) {
       read_integers(fields, field, name, out);
       if (!fields.has(field) || out.size() == lists.ids.size()) return;
       throw DataError("\"" + name + "\" has " + std::to_string(out.size()) + " items and \"" +
@@ -82,8 +85,19 @@ class IdsEncoder final : public RecordEncoder {
     };
     read_beside(kLabels, options_.labels[0], lists.labels);
     read_beside(kMask, options_.attention_mask[0], lists.mask);
+    for (size_t i = 0; i < options_.loss_masks.size(); ++i) {
+      read_beside(kFirstLossMask + i, options_.loss_masks[i][0], lists.loss_mask);
+      if (!lists.loss_mask.empty()) apply_loss_mask(lists);
+    }
     if (!lists.mask.empty()) remove_padding(lists);
     check(lists);
+  }
+
+  static void apply_loss_mask(Lists& lists) {
+    if (lists.labels.empty()) lists.labels = lists.ids;
+    for (size_t i = 0; i < lists.labels.size(); ++i) {
+      if (lists.loss_mask[i] == 0) lists.labels[i] = kUsualIgnoreIndex;
+    }
   }
 
   static void remove_padding(Lists& lists) {

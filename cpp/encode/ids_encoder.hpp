@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "encode/holdout.hpp"
 #include "encode/record_encoder.hpp"
@@ -13,6 +14,7 @@ struct IdsOptions {
   FieldNames ids;
   FieldNames labels;
   FieldNames attention_mask;
+  std::vector<FieldNames> loss_masks;  // A 0 in any of them takes that token's loss away, as a label can.
   uint64_t vocab_size = 0;
   // Valid even above the vocabulary, and not added to a record that has them.
   std::optional<TokenId> bos;

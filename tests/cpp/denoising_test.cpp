@@ -97,7 +97,7 @@ TEST(IdsEncoder, EveryCutOrDamagedRecordIsBadOrValid) {
   }
   std::vector<RawRecord> records(lines.size());
   for (size_t i = 0; i < lines.size(); ++i) records[i].bytes = lines[i];
-  const IdsOptions options{{"input_ids"}, {"labels"}, {"attention_mask"}, 10, std::nullopt, 0, -100, {}};
+  const IdsOptions options{{"input_ids"}, {"labels"}, {"attention_mask"}, {}, 10, std::nullopt, 0, -100, {}};
   const EncodedRecords encoded = ids_encoder(options)->encode(records, {});
   ASSERT_EQ(encoded.ids.size(), records.size());
   EXPECT_EQ(encoded.loss.size(), encoded.ids.values.size());

@@ -108,6 +108,7 @@ class Tokens(_Template):
     field: str | None = None
     labels_field: str | None = None
     attention_mask_field: str | None = None
+    loss_mask_field: str | None = None
 
 
 def _checked_variables(variables: object) -> dict[str, Any]:

@@ -58,13 +58,16 @@ def _plan_tokens(template: Tokens, field: str | None, tokenizer: Tokenizer, igno
         field_names(template.labels_field, "labels"),
         field_names(template.attention_mask_field, "attention_mask"),
     ]
+    loss_masks = [
+        [name] for name in field_names(template.loss_mask_field, "completion_mask", "assistant_masks")
+    ]
     bos, eos = tokenizer.bos_id, tokenizer._require_eos()
     return Encoding(
-        fields,
+        fields + loss_masks,
         bos,
         eos,
         lambda _, holdout, __: _core.ids_encoder(
-            fields, tokenizer.vocab_size, bos, eos, ignore_index, holdout
+            fields, loss_masks, tokenizer.vocab_size, bos, eos, ignore_index, holdout
         ),
     )
 
