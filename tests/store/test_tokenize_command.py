@@ -3,6 +3,7 @@ import gzip
 import json
 import os
 import pty
+import random
 import shutil
 import subprocess
 import sys
@@ -302,10 +303,11 @@ def test_a_tilde_that_the_shell_left_means_the_home_folder(tmp_path, monkeypatch
 
 @pytest.mark.parametrize("name", ["a.jsonl", "a.jsonl.zst"])
 def test_progress_moves_inside_a_file(tmp_path, monkeypatch, name):
-    # The job stops at the bad line, so the file never ends.
-    path = write_jsonl(tmp_path / name, [*make_texts(40_000), {}, *make_texts(30_000, 1)])
+    # The job stops at the bad line, and more follows than it reads ahead, so the file never ends.
+    tail = [random.Random(line).randbytes(50_000).hex() for line in range(400)]
+    path = write_jsonl(tmp_path / name, [*make_texts(40_000), {}, *tail])
     shares = []
     monkeypatch.setattr(Console, "progress", lambda self, step, share, *_: shares.append(share))
     monkeypatch.setattr(tokenizing, "SHARD_BYTES", 1 << 20)
-    refusal(1, path, out=tmp_path / "store")
+    refusal(1, path, "--threads", "2", out=tmp_path / "store")
     assert shares == sorted(shares) and 0 < shares[-1] < 1
