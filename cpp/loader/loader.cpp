@@ -7,7 +7,9 @@ namespace tokenloom {
 namespace {
 
 // Enough for the few milliseconds that a caller may wait for Python's lock.
-constexpr size_t kQueueBytes = 32 << 20;
+constexpr size_t kTextQueueBytes = 32 << 20;
+// Filling batches is all the work that stores take, and goes faster while they stay in the CPU's cache.
+constexpr size_t kStoreQueueBytes = 8 << 20;
 constexpr size_t kQueueSteps = 256;
 constexpr size_t kLeastQueueSteps = 2;
 // More would only compete for memory bandwidth.
@@ -53,6 +55,7 @@ Step describe(Sequence& sequence, Step::Kind kind) {
 
 Loader::Loader(LoaderOptions options, std::optional<Position> from)
     : options_(checked(std::move(options))),
+      reads_text_(std::ranges::any_of(options_.sources, [](const Source& one) { return !one.documents; })),
       workers_(options_.threads, std::max(options_.threads, kLeastReadThreads)),
       producer_(start_thread(
           [this, start = from ? std::move(*from) : first_position(options_)] { produce(start); }, "tl-mix")) {
@@ -63,9 +66,7 @@ void Loader::produce(const Position& from) {
     Sequence sequence(options_, from, workers_);
     fill_slot(reserve_slot(), {describe(sequence, Step::Kind::kStart), nullptr});
     // Stores leave the workers nothing to tokenize, so they help to fill batches.
-    const bool reads_text =
-        std::ranges::any_of(options_.sources, [](auto& source) { return !source.documents; });
-    WorkerPool helpers(reads_text ? 0 : std::min(options_.threads, kMostFillThreads) - 1, "tl-mix");
+    WorkerPool helpers(reads_text_ ? 0 : std::min(options_.threads, kMostFillThreads) - 1, "tl-mix");
     for (size_t i = 0; i < helpers.max_threads(); ++i) helpers.submit([&] { produce_steps(sequence); });
     produce_steps(sequence);
   } catch (...) {
@@ -103,7 +104,8 @@ Loader::Slot& Loader::reserve_slot() {
   std::unique_lock lock(mutex_);
   has_room_.wait(lock, [this] {
     return workers_.cancelled || queue_.size() < kLeastQueueSteps ||
-           (queue_.size() * batch_bytes_ < kQueueBytes && queue_.size() < kQueueSteps);
+           (queue_.size() * batch_bytes_ < (reads_text_ ? kTextQueueBytes : kStoreQueueBytes) &&
+            queue_.size() < kQueueSteps);
   });
   workers_.check_cancelled();
   return queue_.emplace_back();

@@ -57,6 +57,7 @@ class Loader {
   void end_with(const std::exception_ptr& cause);
 
   const LoaderOptions options_;
+  const bool reads_text_;
   Workers workers_;
   std::atomic<uint64_t> first_wanted_ = 0;
 
