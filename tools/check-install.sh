@@ -22,6 +22,15 @@ builder/bin/pip install -q build
 builder/bin/python -m build --outdir dist source >build.log || { cat build.log; exit 1; }
 run_installed from-wheel dist/*.whl
 
+echo "== The README's pipelines, from that wheel. Their tokenizers come from the Hub."
+for recipe in weighted-groups instruction-windows ul2 ul2-validation chat fim; do
+  from-wheel/bin/tokenloom peek "recipes/$recipe.yaml" --rows 1 >"$recipe.txt"
+done
+sed -E 's|uonlp/CulturaX, config: ([a-z]+), split: train|../examples/sample/\1|' recipes/multilingual.yaml >recipes/local.yaml
+from-wheel/bin/tokenloom stats recipes/local.yaml --html report.html
+from-wheel/bin/tokenloom preprocess --dataset json --data_files 'examples/sample/en/*.jsonl' \
+  --tokenizer openai-community/gpt2 --path data
+
 echo "== pip install git+file://"
 run_installed from-git "git+file://$scratch/source"
 
