@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.20...4.0)
 project(tokenloom VERSION 0.1.0 LANGUAGES CXX)
 
-option(TOKENLOOM_PYTHON "Build the Python extension" ${SKBUILD})
+option(TOKENLOOM_PYTHON "Build the Python extension" OFF)
 option(TOKENLOOM_IN_PLACE "Put the extension and its stub in src/tokenloom, for development" OFF)
 option(TOKENLOOM_TESTS "Build the C++ tests (needs GoogleTest)" OFF)
 option(TOKENLOOM_FUZZ "Build the libFuzzer programs (needs Clang)" OFF)
