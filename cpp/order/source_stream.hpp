@@ -58,6 +58,11 @@ struct StreamOrder {
   WindowLimits window;
   uint64_t lane = 0;
   uint64_t lanes = 1;
+
+  // Lane v takes items v, v + V, ... of the endless chain of passes. This is its first place in one of them.
+  uint64_t first_place(uint64_t pass, uint64_t items) const {
+    return (lane + lanes - (pass % lanes) * (items % lanes) % lanes) % lanes;
+  }
 };
 
 // How far a stream runs ahead. It never changes what the stream gives.

@@ -4,7 +4,6 @@
 namespace tokenloom {
 namespace {
 
-// Lane v takes items v, v + V, ... of the endless chain of the passes' permutations.
 class StoreStream final : public SourceStream {
  public:
   StoreStream(const Source& source, const StreamOrder& order, const Cursor& from)
@@ -29,8 +28,7 @@ class StoreStream final : public SourceStream {
 
  private:
   void begin_pass() {
-    const uint64_t lanes = order_.lanes;
-    first_ = (order_.lane + lanes - (cursor_.pass % lanes) * (size_ % lanes) % lanes) % lanes;
+    first_ = order_.first_place(cursor_.pass, size_);
     permutation_ = Permutation(size_, hash_values(order_.key, Purpose::kStoreOrder, cursor_.pass));
   }
 

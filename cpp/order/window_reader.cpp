@@ -67,10 +67,7 @@ bool WindowReader::open_next_split() {
   const uint64_t count = input_->split_count();
   const uint64_t lanes = order_.lanes;
   uint64_t place = progress_.opened;
-  if (!striped_) {
-    // Lane v takes items v, v + V, ... of the endless chain of the passes' permutations.
-    place = place * lanes + (order_.lane + lanes - (pass_ % lanes) * (count % lanes) % lanes) % lanes;
-  }
+  if (!striped_) place = place * lanes + order_.first_place(pass_, count);
   if (place >= count) return false;
   ++progress_.opened;
 
