@@ -50,6 +50,7 @@ void bind_rows(nb::module_& module) {
       .def_rw("ignore_index", &CausalOptions::ignore_index)
       .def_rw("next_token_targets", &CausalOptions::next_token_targets)
       .def_rw("boundaries", &CausalOptions::boundaries)
+      .def_rw("seqio", &CausalOptions::seqio)
       .def_rw("source_ids", &CausalOptions::source_ids);
 
   module.def("causal_rows",

@@ -77,4 +77,10 @@ int64_t* ArrayPool::add(Batch& batch, std::string_view name, size_t rows, size_t
   return static_cast<int64_t*>(batch.arrays.back().data.get());
 }
 
+int64_t* ArrayPool::add_zeros(Batch& batch, std::string_view name, size_t rows, size_t columns) const {
+  int64_t* array = add(batch, name, rows, columns);
+  std::fill_n(array, rows * columns, 0);
+  return array;
+}
+
 }  // namespace tokenloom

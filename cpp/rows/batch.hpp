@@ -35,6 +35,7 @@ class ArrayPool {
  public:
   // Adds an uninitialised int64 array to the batch.
   int64_t* add(Batch& batch, std::string_view name, size_t rows, size_t columns) const;
+  int64_t* add_zeros(Batch& batch, std::string_view name, size_t rows, size_t columns) const;
 
  private:
   struct Shelf;

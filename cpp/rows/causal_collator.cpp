@@ -122,9 +122,39 @@ class Collator {
   int64_t longest_segment_ = 0;
 };
 
+// Every token is a target, and the input before a segment's first is 0. So is padding.
+Batch collate_seqio(std::span<const Row> rows, const CausalOptions& options, const ArrayPool& pool) {
+  Batch batch;
+  const size_t width = options.seq_len;
+  const bool packed = options.arrangement != CausalOptions::Arrangement::kSingle;
+  int64_t* targets = pool.add_zeros(batch, "decoder_target_tokens", rows.size(), width);
+  int64_t* inputs = pool.add_zeros(batch, "decoder_input_tokens", rows.size(), width);
+  int64_t* weights = pool.add_zeros(batch, "decoder_loss_weights", rows.size(), width);
+  int64_t* segments = packed ? pool.add_zeros(batch, "decoder_segment_ids", rows.size(), width) : nullptr;
+  int64_t* positions = packed ? pool.add_zeros(batch, "decoder_positions", rows.size(), width) : nullptr;
+  for (size_t row = 0; row < rows.size(); ++row) {
+    size_t at = row * width;
+    int64_t segment = 0;
+    for (const Piece& piece : rows[row].pieces) {
+      piece.document.copy_tokens(piece.from, piece.length, targets + at);
+      for (size_t i = 0; i < piece.length; ++i) weights[at + i] = piece.document.has_loss(piece.from + i);
+      // An unpacked row is shifted as a whole, so its EOS is an input too if there is room.
+      const size_t shifted = packed ? piece.length : std::min<size_t>(piece.length + 1, width);
+      std::copy_n(targets + at, shifted - 1, inputs + at + 1);
+      if (packed) {
+        std::fill_n(segments + at, piece.length, ++segment);
+        std::iota(positions + at, positions + at + piece.length, int64_t{0});
+      }
+      at += piece.length;
+    }
+  }
+  return batch;
+}
+
 }  // namespace
 
 Batch collate_causal(std::span<const Row> rows, const CausalOptions& options, const ArrayPool& pool) {
+  if (options.seqio) return collate_seqio(rows, options, pool);
   Collator collator(rows.size(), options, pool);
   for (const Row& row : rows) collator.add(row);
   return std::move(collator).finish();

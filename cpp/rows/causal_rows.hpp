@@ -23,6 +23,7 @@ struct CausalOptions {
   int64_t ignore_index = -100;
   bool next_token_targets = false;
   bool boundaries = false;
+  bool seqio = false;               // seqio's features, to which only `arrangement` and `seq_len` matter.
   std::vector<int64_t> source_ids;  // If not empty, the batch has `source_ids`, with these values.
 };
 

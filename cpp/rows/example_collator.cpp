@@ -123,11 +123,8 @@ class SeqioCollator {
  public:
   SeqioCollator(size_t rows, const DenoisingOptions& options, const ArrayPool& pool)
       : options_(options), writer_(options) {
-    const auto add = [&](bool wanted, std::string_view name, const Side& side) -> int64_t* {
-      if (!wanted) return nullptr;
-      int64_t* array = pool.add(batch_, name, rows, side.width);
-      std::fill_n(array, rows * side.width, 0);
-      return array;
+    const auto add = [&](bool wanted, std::string_view name, const Side& side) {
+      return wanted ? pool.add_zeros(batch_, name, rows, side.width) : nullptr;
     };
     const bool has_encoder = !options.decoder_only;
     encoder_.width = options.inputs_len;

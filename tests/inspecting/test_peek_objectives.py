@@ -96,3 +96,23 @@ def test_denoising_rows_show_inputs_and_targets_that_rebuild_their_origins(
     for shown in (output("peek", recipe), page.read_text("utf-8").replace("&lt;", "<").replace("&gt;", ">")):
         assert "⟦<extra_id_0>⟧" in shown
         assert rows[0]["pieces"][0]["origin"] in shown
+
+
+@pytest.mark.parametrize("layout", ["concat", "pad"])
+def test_causal_rows_show_the_same_text_in_seqios_form(tmp_path, layout):
+    def shown(features):
+        objective = {"kind": "causal", "features": features}
+        recipe = write_recipe(
+            tmp_path, sources=[SAMPLE / "en"], objective=objective, layout=layout, seq_len=64
+        )
+        return [
+            (
+                row["pieces"],
+                sequence["padding"],
+                ["".join(s["text"] for s in p["spans"]) for p in sequence["parts"]],
+            )
+            for row in found("peek", recipe, "--rows", 1000)["rows"]
+            for sequence in row["sequences"]
+        ]
+
+    assert shown("seqio") == shown("transformers") != []

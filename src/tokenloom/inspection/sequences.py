@@ -60,16 +60,17 @@ def _through_last(marked: Array) -> Array:
 def _from_seqio(batch: Mapping[str, Any], eos: int | None) -> list[Sequence]:
     """Unpacked features have no mask, and their padding is 0."""
     loss = batch["decoder_loss_weights"] != 0
-    segments = batch.get("decoder_segment_ids", _through_last(loss))
+    targets = batch["decoder_target_tokens"]
+    segments = batch.get("decoder_segment_ids", _through_last(loss | (targets != 0)))
     if "encoder_input_tokens" not in batch:
-        return [Sequence("tokens", batch["decoder_target_tokens"], segments, loss)]
+        return [Sequence("tokens", targets, segments, loss)]
     inputs = batch["encoder_input_tokens"]
     real = _through_last(inputs != 0)
     if eos == 0:  # The first 0 after the text is no padding.
         real = np.hstack([real[:, :1], real[:, :-1]])
     return [
         _encoder(inputs, batch.get("encoder_segment_ids", real)),
-        Sequence("targets", batch["decoder_target_tokens"], segments, loss),
+        Sequence("targets", targets, segments, loss),
     ]
 
 

@@ -10,7 +10,7 @@ from .. import _core
 from ..errors import RecipeError
 from ..recipe.checks import check_choice
 from ..recipe.layouts import BestFit, Concat, Crop, Layout, Pad
-from ..recipe.objectives import Denoising, Fim
+from ..recipe.objectives import Causal, Denoising, Fim
 from ..recipe.recipe import Recipe
 from ..recipe.source import source_names
 from .denoising import plan_denoising
@@ -95,11 +95,27 @@ def _batch_options(recipe: Recipe, vocabulary: Vocabulary) -> _core.CausalOption
     return options
 
 
+def _check_seqio_keys(recipe: Recipe, layout: Layout) -> None:
+    other_forms = {
+        "boundaries": recipe.boundaries,
+        "next_token_targets": recipe.next_token_targets,
+        "source_ids": recipe.source_ids,
+        "side: left": layout == Pad(side="left"),
+        "row_bos": isinstance(layout, Concat) and layout.row_bos,
+    }
+    for key, is_set in other_forms.items():
+        if is_set:
+            raise RecipeError(f"seqio's features have a form of their own: remove {key}, or `features`")
+
+
 def _causal_rows(
     recipe: Recipe, layout: Layout, vocabulary: Vocabulary, sources: Sequence[SourceRole]
 ) -> _core.RowFormat:
     options = _batch_options(recipe, vocabulary)
     options.source_ids = [source.number for source in sources] if recipe.source_ids else []
+    if recipe.objective == Causal(features="seqio"):
+        _check_seqio_keys(recipe, layout)
+        options.seqio = True
     match layout:
         case Concat():
             options.stride = layout.stride or 0

@@ -19,6 +19,7 @@ from .checks import (
 )
 
 _LONGEST = 2**31 - 1
+_FEATURES = ("transformers", "seqio")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +27,10 @@ class Causal(Option):
     """Each token from those before it."""
 
     kind = "causal"
+    features: Literal["transformers", "seqio"] = "transformers"
+
+    def __post_init__(self) -> None:
+        check_choice(self.features, _FEATURES, "features")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,7 +112,7 @@ class Denoising(Option):
                 self._set(key, whole_number(getattr(self, key), key, most=_LONGEST))
         for key in ("decoder_only", "document_eos", "rotate"):
             check_flag(getattr(self, key, False), key)
-        check_choice(self.features, ("transformers", "seqio"), "features")
+        check_choice(self.features, _FEATURES, "features")
         self._mixture()
 
     def _mixture(self) -> list[Denoiser]:
