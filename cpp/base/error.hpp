@@ -22,6 +22,12 @@ class DataError : public Error {
   using Error::Error;
 };
 
+// The tokenizer fails on one of the texts that it was given, and cannot say which.
+class RefusedText : public DataError {
+ public:
+  using DataError::DataError;
+};
+
 // A saved position does not belong to this recipe and data.
 class StateError : public Error {
  public:

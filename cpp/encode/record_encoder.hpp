@@ -56,4 +56,8 @@ class RecordEncoder {
   virtual EncodedRecords encode(std::span<const RawRecord> records, std::span<const uint64_t> keys) const = 0;
 };
 
+// As encoder.encode(), but a record that the tokenizer refuses is a bad one, which gives the error a place.
+EncodedRecords encode_records(const RecordEncoder& encoder, std::span<const RawRecord> records,
+                              std::span<const uint64_t> keys);
+
 }  // namespace tokenloom

@@ -39,7 +39,8 @@ std::shared_ptr<const Encoded> encode_chunk(const Source& source, const std::sha
     keys.push_back(hash_values(lane_key, window->pass, window->start->records + i));
     encoded->origins.push_back({window->splits[i], window->records[i].line, window->pass});
   }
-  encoded->records = source.encoder->encode(std::span(window->records).subspan(begin, end - begin), keys);
+  encoded->records =
+      encode_records(*source.encoder, std::span(window->records).subspan(begin, end - begin), keys);
   if (source.keep_records) encoded->window = window;
   return encoded;
 }

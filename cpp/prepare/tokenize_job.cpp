@@ -35,7 +35,7 @@ struct TokenizeJob::Piece {
 
   void encode(const RecordEncoder& encoder) {
     try {
-      encoded = encoder.encode(records, {});
+      encoded = encode_records(encoder, records, {});
     } catch (...) {
       stretches.clear();
       error = std::current_exception();

@@ -48,7 +48,12 @@ class HostedTokenizer final : public Tokenizer {
 
   void append_rows(TokenizerRequest request, EncodedTexts& out) const {
     const size_t rows = request.texts.size();
-    const TokenizerResponse response = call(std::move(request));
+    TokenizerResponse response;
+    try {
+      response = call(std::move(request));
+    } catch (const DataError& error) {
+      throw RefusedText(error.what());
+    }
     if (response.rows.size() != rows || response.has_special_text.size() != rows) {
       throw Error("the reference tokenizer did not return one row for each text");
     }

@@ -4,6 +4,7 @@ import json
 import logging
 import pickle
 import random
+import re
 import shutil
 import struct
 import subprocess
@@ -349,12 +350,30 @@ def test_an_unknown_part_is_named_and_goes_to_the_reference(tmp_path, file, part
 def test_a_failure_of_the_reference_names_the_tokenizer(tmp_path):
     path = write_file(tmp_path, tokenizer_file("wordpiece", {"type": "WordLevel", "unk_token": "absent?"}))
     tokenizer = tl.Tokenizer.load(path, eos=0)
-    (tmp_path / "text.jsonl").write_text('{"text": "qqqzzz"}\n')
-    message = "tokenizer.json: `tokenizers` failed on a text: WordLevel error"
-    with pytest.raises(tl.DataError, match=message):
+    with pytest.raises(tl.DataError, match="tokenizer.json: `tokenizers` failed on a text: WordLevel error"):
         tokenizer.encode("qqqzzz")
+
+
+@pytest.mark.filterwarnings("ignore:.*not implemented natively")
+@pytest.mark.parametrize("fields", [["text"], ["prompt", "completion"]])
+def test_a_text_that_the_reference_fails_on_is_a_bad_record(tmp_path, fields):
+    path = write_file(tmp_path, tokenizer_file("wordpiece", {"type": "WordLevel", "unk_token": "absent?"}))
+    data = tmp_path / "text.jsonl"
+    data.write_text(
+        "".join(json.dumps(dict.fromkeys(fields, text)) + "\n" for text in ["a ", "qqqzzz ", "a "])
+    )
+    source = tl.Source(data, template="text" if len(fields) == 1 else "completion")
+    recipe = {"sources": [source], "tokenizer": tl.Tokenizer.load(path, eos=0), "seq_len": 8}
+    message = "text.jsonl:2: .*tokenizer.json: `tokenizers` failed on a text"
     with pytest.raises(tl.DataError, match=message):
-        next(iter(tl.Loader(sources=tmp_path / "text.jsonl", tokenizer=tokenizer, seq_len=8, batch_size=1)))
+        list(tl.Loader(**recipe))
+    loader = tl.Loader(**recipe, on_error="skip")
+    list(loader)
+    assert (loader.stats()["documents"], loader.stats()["skipped"]) == (2, 1)
+    if len(fields) == 1:
+        command = ["tokenize", data, "--tokenizer", path, "--eos", "0", "--out", tmp_path / "store"]
+        result = subprocess.run([sys.executable, "-m", "tokenloom", *command], capture_output=True, text=True)
+        assert result.returncode == 1 and re.search(message, result.stderr)
 
 
 def test_loading_imports_nothing_heavy():
