@@ -243,8 +243,8 @@ void Mixer::check_fertile(uint32_t source) {
                         std::to_string(counts.dropped_documents) + " dropped";
   if (counts.dropped_documents > 0) {
     throw DataError(message +
-                    " as too long for a row or left with no loss. Raise seq_len, or choose another layout or "
-                    "overflow");
+                    " as too long for a row or left with no loss. Raise seq_len, choose another layout or "
+                    "overflow, or check that the records have a reply to train on");
   }
   if (!options_.epochs || options_.stop != Stop::kEachOnce) {
     throw DataError(message + ". Check its path and field, or remove it");
