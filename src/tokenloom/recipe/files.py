@@ -10,12 +10,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from .._hub import is_hub_name
 from ..errors import RecipeError
 from .templates import is_jinja
 
 RecipeLike = str | os.PathLike[str] | Mapping[str, Any]
 
-_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 # YAML 1.1, which PyYAML follows, reads 1e6 as a string, 010 as eight and the language code `no` as false.
 _SCALARS = {
     "bool": r"true|True|TRUE|false|False|FALSE",
@@ -129,8 +129,8 @@ def _anchor(value: Any, folder: Path) -> Any:
     local = os.path.join(folder, os.path.expanduser(value))
     # What looks like a Hub name is one, unless its first part is here: then it is more likely mistyped.
     first = value.partition("/")[0]
-    is_hub_name = _HUB_NAME.fullmatch(value) and not (folder / first).exists() and not os.path.exists(value)
-    return value if is_hub_name else local
+    on_hub = is_hub_name(value) and not (folder / first).exists() and not os.path.exists(value)
+    return value if on_hub else local
 
 
 def _anchor_chat_template(source: dict[str, Any], folder: Path) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from .._hub import is_hub_name
 from .._log import warn
 from ..errors import DataError, RecipeError
 from . import layout, local, names
@@ -20,7 +21,6 @@ from .folder import Folder
 from .listing import File, Listing, cut_into_splits
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]*(://|::.*://)", re.IGNORECASE)
-_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 
 
 def resolve(
@@ -155,13 +155,11 @@ class _Resolver:
                 path, self.revision, self.repositories, guessed=not (self.config or self.revision)
             )
             return self._dataset(folder, path, self.data_dir)
-        hint = (
-            f" For a Hub dataset, write hf://datasets/{path}." if _HUB_NAME.fullmatch(path) and parent else ""
-        )
+        hint = f" For a Hub dataset, write hf://datasets/{path}." if is_hub_name(path) and parent else ""
         raise DataError(local.not_found(path) + (hint if names.format_of(path) is None else ""))
 
     def _may_be_hub_name(self, path: str) -> bool:
-        if not _HUB_NAME.fullmatch(path) or names.format_of(path):
+        if not is_hub_name(path) or names.format_of(path):
             return False
         if self.config or self.revision:
             return True

@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from .. import _core
+from .._hub import LFS_POINTER
 from ..errors import DataError
 from .columns import ANSWER_ROWS, Selection, TableRows, in_portions
 from .listing import Fields, File
@@ -57,7 +58,7 @@ def _open(file: File, stop: threading.Event) -> Any:
 def _explain(source: Any, file: File, error: Exception) -> str:
     source.seek(0)
     head = bytes(source.read(64))
-    if head.startswith(b"version https://git-lfs"):
+    if head.startswith(LFS_POINTER):
         return "the file is a Git LFS pointer, not the data; run `git lfs pull`"
     if head.startswith((b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"BZh", b"\xfd7zXZ")):
         return f"a {file.format.title()} file cannot be read while it is compressed as a whole; unpack it"

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .._hub import LFS_POINTER, is_hub_name
 from .._log import printable, warn
 from ..errors import DataError, RecipeError
 
@@ -21,7 +21,6 @@ _SETTINGS = "tokenloom_settings.json"
 # Marks a live Unigram model. The reference reads a file's scores up to a bit off, and such bits decide ties.
 EXACT_SCORES = b'"tokenloom_exact_scores":true,'
 _UNIGRAM = b'"model":{"type":"Unigram",'
-_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 _CONVERT = (
     "to make one from other files, use transformers' AutoTokenizer.from_pretrained(...).save_pretrained(...)"
 )
@@ -73,9 +72,7 @@ def damaged(files: Files, cause: BaseException) -> DataError:
 
 def _could_be_on_hub(name: str) -> bool:
     is_in_local_folder = "/" in name and os.path.isdir(name.partition("/")[0])
-    return (
-        bool(_HUB_NAME.fullmatch(name)) and not name.endswith((".json", ".model")) and not is_in_local_folder
-    )
+    return is_hub_name(name) and not name.endswith((".json", ".model")) and not is_in_local_folder
 
 
 def _vocabulary_in(folder: Path) -> Path:
@@ -95,7 +92,7 @@ def _read_bytes(path: Path) -> bytes:
         content = path.read_bytes()
     except OSError as error:
         raise DataError(f"{path}: {error.strerror}") from None
-    if content.startswith(b"version https://git-lfs"):
+    if content.startswith(LFS_POINTER):
         raise DataError(f"{path} is a Git LFS pointer, not the file itself; run `git lfs pull`")
     return content
 
