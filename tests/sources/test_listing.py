@@ -226,6 +226,21 @@ def test_a_large_file_is_data_whatever_it_is_called(make):
     assert names("c") == ["city.json", "state.json"]
 
 
+@pytest.mark.parametrize(
+    ("data", "other", "is_pointed_out"),
+    [
+        ("city.json", "state.json", True),
+        ("letter.txt", "notice.txt", True),
+        ("city.jsonl", "state.json", False),
+        ("letter.txt", "README.txt", False),
+    ],
+)
+def test_leaving_out_a_namesake_of_a_note_is_pointed_out(make, caplog, data, other, is_pointed_out):
+    make(f"c/{data}", f"c/{other}")
+    assert names("c") == [data]
+    assert (f"such as {other}" in caplog.text) == is_pointed_out
+
+
 def test_a_note_among_records_is_pointed_out(make, caplog):
     make("c/a.jsonl", "c/urls.txt")
     assert names("c") == ["a.jsonl", "urls.txt"]

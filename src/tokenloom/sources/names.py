@@ -27,7 +27,7 @@ _NOT_DATA = re.compile(
 )
 _SIDECARS = (".idx", ".index", ".lock", ".metadata", ".sig", ".asc", ".dvc")
 _LARGEST_NOTE = 1 << 20
-_MAY_BE_LARGE = re.compile(
+_ONLY_A_DESCRIPTION = re.compile(
     r"dataset|croissant|tokenizer|checksum|md5|sha\d|crc|readme|licen[cs]e", re.IGNORECASE
 )
 _OTHER_COMPRESSED = re.compile(r"\.(tar|log|xml|html?|warc|wet|sql)\.\w+$", re.IGNORECASE)
@@ -74,7 +74,7 @@ def candidates(sizes: dict[str, int]) -> list[str]:
 def _describes_data(name: str, size: int) -> bool:
     base = posixpath.basename(name)
     # A large state.json or notice.txt is a corpus that happens to be called so.
-    is_small = size < _LARGEST_NOTE or _MAY_BE_LARGE.search(base) is not None
+    is_small = size < _LARGEST_NOTE or _ONLY_A_DESCRIPTION.search(base) is not None
     return is_small and _NOT_DATA.fullmatch(base) is not None
 
 
@@ -105,11 +105,28 @@ def data_names(sizes: dict[str, int], format: str | None, label: str, *, matched
             warn(message + ". To read them too, name them in a list or a glob")
         else:
             logger.info("%s", printable(message))
+    _point_out_namesakes(sizes, chosen, label)
     notes = [name for name in chosen if formats[name] == "text"]
     if format is None and 0 < len(notes) < len(chosen):
         message = f"{label}: reading {len(notes)} text file(s) among the records, such as {notes[0]}"
         logger.warning("%s. Set `format` to read one kind only", printable(message))
     return chosen
+
+
+def _point_out_namesakes(sizes: dict[str, int], chosen: list[str], label: str) -> None:
+    """Among city.json and county.json, a state.json is more likely data than a description of it."""
+    suffixes = {posixpath.splitext(name)[1].lower() for name in chosen}
+    namesakes = sorted(
+        name
+        for name in sizes
+        if not is_hidden(name)
+        and _describes_data(name, sizes[name])
+        and not _ONLY_A_DESCRIPTION.search(posixpath.basename(name))
+        and posixpath.splitext(name)[1].lower() in suffixes - {""}
+    )
+    if namesakes:
+        message = f"{label}: leaving out {len(namesakes)} file(s) named like a note, such as {namesakes[0]}"
+        logger.warning("%s. To read them too, name them in a list", printable(message))
 
 
 def has_wildcard(text: str) -> bool:
