@@ -21,6 +21,7 @@ _LOCAL_READ_BYTES = 64 << 10  # Larger pages bypass the buffer, which saves a co
 _REMOTE_READ_BYTES = 1 << 20
 _BATCH_BYTES = 2 << 20
 _FIRST_BATCH_ROWS = 256
+_FEW_ROWS = 4
 
 
 def open_table(
@@ -98,13 +99,20 @@ def _parquet_module() -> Any:
     return importlib.import_module("pyarrow.parquet")
 
 
+def _parquet_reader(source: Any, file: File, pool: Any, metadata: Any = None) -> Any:
+    reader = _parquet_module().ParquetReader(memory_pool=pool)
+    buffer_size = _REMOTE_READ_BYTES if file.is_remote else _LOCAL_READ_BYTES
+    reader.open(
+        source, metadata=metadata, buffer_size=buffer_size, pre_buffer=False, page_checksum_verification=True
+    )
+    return reader
+
+
 def _read_parquet(
     source: Any, file: File, call: _core.SourceCall, fields: Fields
 ) -> tuple[Selection, Iterator[Any], int, int]:
     # pyarrow's own pool keeps giving pages back to the kernel, which must then clear them again.
-    reader = _parquet_module().ParquetReader(memory_pool=pa.system_memory_pool())
-    buffer_size = _REMOTE_READ_BYTES if file.is_remote else _LOCAL_READ_BYTES
-    reader.open(source, buffer_size=buffer_size, pre_buffer=False, page_checksum_verification=True)
+    reader = _parquet_reader(source, file, pa.system_memory_pool())
     selection = Selection(reader.schema_arrow, fields)
     wanted = selection.paths.values()
     leaves = [
@@ -126,6 +134,9 @@ def _read_parquet(
             most_rows = min(most_rows, _BATCH_BYTES * group.num_rows // max(size, _BATCH_BYTES // 64) + 1)
     if file.is_remote:
         source.expect(ranges)
+    if most_rows <= _FEW_ROWS:
+        # Rows of megabytes leave holes in malloc's heaps, so these pages had better go back.
+        reader = _parquet_reader(source, file, pa.default_memory_pool(), metadata)
 
     def batches() -> Iterator[Any]:
         # The footer does not show how far dictionaries expand, so batches grow only as they prove small.
