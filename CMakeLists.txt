@@ -35,11 +35,9 @@ target_compile_features(tokenloom PUBLIC cxx_std_20)
 target_compile_options(tokenloom PRIVATE ${tokenloom_flags})
 target_include_directories(tokenloom PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp>)
 target_link_libraries(tokenloom PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
-if(TOKENLOOM_SANITIZE)
-  # Parsing these again for each file would be half of a sanitized build's time.
-  target_precompile_headers(tokenloom PRIVATE <algorithm> <functional> <future> <map> <memory> <optional> <span>
-                            <string> <unordered_map> <variant> <vector>)
-endif()
+# Parsing these again for each file would be up to half of the build's time.
+target_precompile_headers(tokenloom PRIVATE <algorithm> <functional> <future> <map> <memory> <optional> <span>
+                          <string> <unordered_map> <variant> <vector>)
 
 if(TOKENLOOM_PYTHON)
   add_subdirectory(cpp/bindings)

@@ -39,7 +39,8 @@ format: .venv/dev-ready
 
 # This and `sanitize` need GoogleTest (libgtest-dev).
 tidy: .venv/dev-ready
-	.venv/bin/cmake -B build/tidy -DTOKENLOOM_PYTHON=ON -DTOKENLOOM_TESTS=ON -DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python >/dev/null
+	.venv/bin/cmake -B build/tidy -DTOKENLOOM_PYTHON=ON -DTOKENLOOM_TESTS=ON -DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python \
+	  -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON >/dev/null
 	@printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -P $(JOBS) -n 4 .venv/bin/clang-tidy -p build/tidy --quiet
 
 sanitize: sanitize-address,undefined sanitize-thread
