@@ -1,9 +1,11 @@
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "bindings/channel.hpp"
 #include "formats/arrow_rows.hpp"
 #include "formats/host.hpp"
+#include "formats/parquet/row_groups.hpp"
 
 // Answers are copied, so the engine never holds memory whose release would need the GIL.
 namespace tokenloom::bindings {
@@ -62,9 +64,25 @@ void answer_records(Self& self, Call& call, const std::vector<std::pair<RawRecor
   answer_blocks(self, call, blocks, 0, is_last);
 }
 
+// Returns the groups as (index, rows, [(offset, stored size, size)]), the first row, and the rows to skip.
+auto find_parquet_split(const nb::bytes& footer, uint64_t file_size, uint64_t begin, uint64_t end,
+                        uint64_t skip) {
+  using Extents = std::vector<std::tuple<int64_t, int64_t, int64_t>>;
+  const parquet::SplitRows found =
+      parquet::find_split_rows({footer.c_str(), footer.size()}, file_size, {0, begin, end, 0}, skip);
+  std::vector<std::tuple<size_t, uint64_t, Extents>> groups;
+  for (const parquet::RowGroup& group : found.groups) {
+    Extents& extents = std::get<Extents>(groups.emplace_back(group.index, group.rows, Extents()));
+    for (const parquet::Chunk& chunk : group.chunks)
+      extents.emplace_back(chunk.offset, chunk.stored_size, chunk.size);
+  }
+  return std::tuple(groups, found.first_row, found.skip);
+}
+
 }  // namespace
 
 void bind_source_host(nb::module_& module) {
+  module.def("find_parquet_split", find_parquet_split);
   nb::enum_<HostRequest::Kind>(module, "SourceRequest")
       .value("fetch", HostRequest::Kind::kFetch)
       .value("decode", HostRequest::Kind::kDecode)

@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "formats/host.hpp"
+#include "formats/parquet/text_rows.hpp"
 #include "formats/text_reader.hpp"
 #include "io/decoded_text.hpp"
 #include "io/local_file.hpp"
@@ -73,13 +74,7 @@ class FileInput : public RecordInput, public std::enable_shared_from_this<FileIn
   std::unique_ptr<RecordReader> open(size_t index, ReadPosition from) const override {
     const Split& split = splits_.at(index);
     const InputFile& file = files_[split.file];
-    if (is_table(file.format)) {
-      const auto remember = [self = shared_from_this(), index](uint64_t row) {
-        self->set_first_line(index, row);
-      };
-      return read_rows_from_host(host(file.label + ": Parquet and Arrow"),
-                                 {split.file, split.begin, split.end, from.offset}, pool(), remember);
-    }
+    if (is_table(file.format)) return open_table(index, from.offset);
     return std::make_unique<LazyReader>(
         [self = shared_from_this(), &split, &file, from](uint64_t& bytes_read) {
           try {
@@ -117,6 +112,29 @@ class FileInput : public RecordInput, public std::enable_shared_from_this<FileIn
     const InputFile& file = files_[index];
     if (!file.is_remote) return open_local_file(file.path, file.size, offset);
     return fetch_from_host(host("remote files"), index, file.size, offset, expected_end);
+  }
+
+  std::unique_ptr<RecordReader> open_table(size_t index, uint64_t skip) const {
+    const Split& split = splits_[index];
+    const InputFile& file = files_[split.file];
+    const auto self = shared_from_this();
+    const auto remember = [self, index](uint64_t row) { self->set_first_line(index, row); };
+    const auto ask_host = [self, &split, &file, remember](uint64_t rows) {
+      return read_rows_from_host(self->host(file.label + ": this table"),
+                                 {split.file, split.begin, split.end, rows}, self->pool(), remember);
+    };
+    const bool wants_one_field = options_.fields && options_.fields->size() == 1;
+    if (file.format != Format::kParquet || file.is_remote || !wants_one_field) return ask_host(skip);
+    return parquet::read_text_rows(
+        {.open_at = [&file](uint64_t offset) { return open_local_file(file.path, file.size, offset); },
+         .file_size = file.size,
+         .split = split,
+         .skip = skip,
+         .names = options_.fields->front(),
+         .max_record_bytes = options_.max_record_bytes,
+         .pool = pool(),
+         .on_first_row = remember,
+         .hand_over = ask_host});
   }
 
   std::unique_ptr<Framer> make_framer(Format format, TextHead head, bool resumed) const {

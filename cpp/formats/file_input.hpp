@@ -17,7 +17,7 @@ struct ReadOptions {
   uint64_t max_record_bytes = 256 << 20;
 };
 
-// `host` may be null for local text formats that are plain or zstd.
+// `host` may be null for local files: text formats that are plain or zstd, and Parquet's usual text columns.
 std::shared_ptr<RecordInput> make_file_input(std::vector<InputFile> files, std::vector<Split> splits,
                                              ReadOptions options, std::shared_ptr<Host> host);
 

@@ -15,7 +15,7 @@ enum class Format : uint8_t {
   kParagraphs,
   kCsv,
   kTsv,
-  // The host reads these.
+  // The host reads these, but for the usual Parquet.
   kParquet,
   kArrow,
   kMemory,

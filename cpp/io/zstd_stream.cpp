@@ -21,7 +21,7 @@ struct Cursor {
   size_t position;
 };
 
-// The stable streaming calls of libzstd 1.4 and later, which most systems have without its headers.
+// The stable calls of libzstd 1.4 and later, which most systems have without its headers.
 struct Library {
   void* (*create)();
   size_t (*destroy)(void*);
@@ -29,6 +29,7 @@ struct Library {
   size_t (*size_of)(const void*);
   size_t (*set_parameter)(void*, int, int);
   size_t (*decompress)(void*, Cursor* out, Cursor* in);
+  size_t (*decompress_whole)(void*, void* out, size_t, const void* in, size_t);
   unsigned (*is_error)(size_t);
   const char* (*error_name)(size_t);
 };
@@ -44,7 +45,8 @@ std::optional<Library> load(const char* name) {
   if (find(zstd.create, "ZSTD_createDCtx") && find(zstd.destroy, "ZSTD_freeDCtx") &&
       find(zstd.reset, "ZSTD_DCtx_reset") && find(zstd.size_of, "ZSTD_sizeof_DCtx") &&
       find(zstd.set_parameter, "ZSTD_DCtx_setParameter") && find(zstd.decompress, "ZSTD_decompressStream") &&
-      find(zstd.is_error, "ZSTD_isError") && find(zstd.error_name, "ZSTD_getErrorName")) {
+      find(zstd.decompress_whole, "ZSTD_decompressDCtx") && find(zstd.is_error, "ZSTD_isError") &&
+      find(zstd.error_name, "ZSTD_getErrorName")) {
     return zstd;
   }
   dlclose(handle);
@@ -137,6 +139,13 @@ bool has_native_zstd() { return library().has_value(); }
 
 std::unique_ptr<ByteStream> decode_zstd(std::unique_ptr<ByteStream> compressed) {
   return std::make_unique<ZstdStream>(std::move(compressed));
+}
+
+bool decompress_zstd(std::string_view compressed, std::span<char> out) {
+  const std::unique_ptr<void, void (*)(void*)> context(take_context(), give_back);
+  if (!context) throw std::bad_alloc();
+  return library()->decompress_whole(context.get(), out.data(), out.size(), compressed.data(),
+                                     compressed.size()) == out.size();
 }
 
 }  // namespace tokenloom

@@ -9,5 +9,7 @@ bool has_native_zstd();
 
 // Decodes every frame of `compressed`. Needs has_native_zstd().
 std::unique_ptr<ByteStream> decode_zstd(std::unique_ptr<ByteStream> compressed);
+// The same at once. Returns whether the data is sound and fills `out` exactly.
+bool decompress_zstd(std::string_view compressed, std::span<char> out);
 
 }  // namespace tokenloom

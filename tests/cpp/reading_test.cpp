@@ -5,9 +5,11 @@
 #include <fstream>
 #include <thread>
 
+#include "base/mapped_file.hpp"
 #include "formats/arrow_rows.hpp"
 #include "formats/file_input.hpp"
 #include "formats/host.hpp"
+#include "io/snappy.hpp"
 #include "io/zstd_stream.hpp"
 
 namespace tokenloom {
@@ -60,6 +62,48 @@ TEST_F(Reading, LocalFilesNeedNoHost) {
   EXPECT_EQ(read_all(*input), (Records{R"({"a":1})", "{}", R"({"b":"]"})", R"({"text":"s"})",
                                        R"({"id":"1","text":"a\"b"})", "日😀"}));
   EXPECT_THROW(read_all(*open_local_files({write("e.parquet", "PAR1")})), DataError);
+}
+
+// The fixture is the Snappy file with first-version pages and no checksums that fuzz/parquet_seeds.py writes.
+TEST_F(Reading, ParquetTextNeedsNoHostAndDamageIsSafe) {
+  const auto read = [this](const std::string& content) {
+    return read_all(*open_local_files({write("a.parquet", content)}, {.fields = WantedFields({{"text"}})}));
+  };
+  Records expected;
+  for (size_t row = 0; row < 24; ++row) {
+    std::string text;
+    for (size_t word = 0; word < row % 9; ++word) text.append("the loom ").append(std::to_string(row * word));
+    expected.push_back(row % 5 == 3 ? R"({"text":null})" : text);
+  }
+  const std::string whole(MappedFile(FIXTURES "/text.parquet").bytes());
+  EXPECT_EQ(read(whole), expected);
+  size_t refused = 0;
+  for (size_t at = 0; at < whole.size(); ++at) {
+    std::string damaged = whole;
+    damaged[at] = static_cast<char>(damaged[at] ^ 1 << at % 8);
+    try {
+      EXPECT_EQ(read(damaged).size(), expected.size()) << at;
+    } catch (const DataError&) {
+      ++refused;
+    }
+  }
+  EXPECT_GT(refused, whole.size() / 4);
+}
+
+TEST(Snappy, DecodesEveryKindOfElementAndRefusesTheUnsound) {
+  using namespace std::string_literals;
+  const auto decode = [](const std::string& block, size_t size) {
+    std::vector<char> out(size);
+    return decompress_snappy(block, out) ? std::string(out.begin(), out.end()) : "refused";
+  };
+  // Literals with the length inside and after the tag, then copies with distances of one, two and four bytes.
+  const std::string block =
+      "\x0d\x04"s + "ab" + "\xf0\x00z"s + "\x05\x02" + "\x0a\x08\x00"s + "\x07\x01\x00\x00\x00"s;
+  EXPECT_EQ(decode(block, 13), "abzbzbzbabzzz");
+  EXPECT_EQ(decode(block, 14), "refused");
+  for (size_t size = 0; size < block.size(); ++size) EXPECT_EQ(decode(block.substr(0, size), 13), "refused");
+  EXPECT_EQ(decode("\x05\x00z\x01\x02"s, 5), "refused");
+  EXPECT_EQ(decode("\x05\x00z\x01\x00"s, 5), "refused");
 }
 
 TEST_F(Reading, ZstdFramesAreJoinedAndTruncationIsRefused) {

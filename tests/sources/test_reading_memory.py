@@ -61,16 +61,18 @@ def test_500_shards(tmp_path, web, name):
         pytest.param(10**7, True, marks=pytest.mark.slow),
     ],
 )
-def test_one_huge_row_group(tmp_path, row_bytes, use_dictionary):
+@pytest.mark.parametrize(
+    "compression", [pytest.param("snappy", id="engine"), pytest.param("lz4", id="pyarrow")]
+)
+def test_one_huge_row_group(tmp_path, row_bytes, use_dictionary, compression):
     # A page is decoded whole, and pyarrow closes one only between the batches that it writes.
     options = {"write_batch_size": 1} if row_bytes > 10**6 else {}
+    options |= {"row_group_size": 1 << 24, "use_dictionary": use_dictionary, "compression": compression}
     piece = pa.array([f"{index} " + "word " * (row_bytes // 5) for index in range(10**7 // row_bytes)])
     peaks = []
     for pieces in (15, 60):
         table = pa.table({"text": pa.chunked_array([piece] * pieces)})
-        pq.write_table(
-            table, tmp_path / "a.parquet", row_group_size=1 << 24, use_dictionary=use_dictionary, **options
-        )
+        pq.write_table(table, tmp_path / "a.parquet", **options)
         peaks.append(watch(tmp_path / "a.parquet", len(piece))[0][-1])
     # The second file holds 450 MB more.
     assert peaks[1] - peaks[0] < 80

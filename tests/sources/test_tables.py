@@ -201,6 +201,6 @@ def test_a_row_group_of_more_than_two_gigabytes(tmp_path):
 
 
 def test_parquet_is_read_without_the_private_module(tmp_path, monkeypatch):
-    pq.write_table(pa.table({"text": ["a", "b"]}), tmp_path / "a.parquet")
+    pq.write_table(pa.table({"text": ["a", "b"]}), tmp_path / "a.parquet", compression="gzip")
     monkeypatch.setitem(sys.modules, "pyarrow._parquet", None)
     assert texts(tmp_path / "a.parquet") == ["a", "b"]

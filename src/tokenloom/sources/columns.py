@@ -14,6 +14,8 @@ from .listing import Fields
 ANSWER_BYTES = 8 << 20
 ANSWER_ROWS = 1 << 16
 _MAX_PLACEHOLDERS = 32
+# What a damaged file can raise. The last two come from its names and numbers of columns.
+READ_ERRORS = (pa.ArrowException, OSError, UnicodeDecodeError, IndexError)
 
 
 def _path_to(name: str, schema: Any) -> list[str] | None:
@@ -151,7 +153,7 @@ class TableRows:
                     return exported, False
         except TokenloomError as error:
             self._failure = str(error)
-        except (pa.ArrowException, OSError) as error:
+        except READ_ERRORS as error:
             self._failure = f"the rows from here on cannot be read ({str(error).strip()})"
         return exported, self._failure is None
 

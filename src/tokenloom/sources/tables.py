@@ -13,12 +13,13 @@ import pyarrow as pa
 from .. import _core
 from .._hub import LFS_POINTER
 from ..errors import DataError
-from .columns import ANSWER_ROWS, Selection, TableRows, in_portions
+from .columns import ANSWER_ROWS, READ_ERRORS, Selection, TableRows, in_portions
 from .listing import Fields, File
 from .local import file_size
 
 _LOCAL_READ_BYTES = 64 << 10  # Larger pages bypass the buffer, which saves a copy.
 _REMOTE_READ_BYTES = 1 << 20
+_TAIL_BYTES = 64 << 10
 _BATCH_BYTES = 2 << 20
 _FIRST_BATCH_ROWS = 256
 _FEW_ROWS = 4
@@ -32,7 +33,7 @@ def open_table(
         try:
             read = _read_parquet if file.format == "parquet" else _read_arrow
             selection, batches, first_row, skip = read(source, file, call, fields)
-        except (pa.ArrowException, OSError) as error:
+        except READ_ERRORS as error:
             raise DataError(_explain(source, file, error)) from None
     except DataError as error:
         source.close()
@@ -66,31 +67,6 @@ def _explain(source: Any, file: File, error: Exception) -> str:
     return f"the file is truncated, corrupt or not {file.format.title()} ({str(error).strip()})"
 
 
-def _chunk_start(column: Any) -> int:
-    offsets = (column.data_page_offset, column.dictionary_page_offset)
-    return int(min((offset for offset in offsets if offset), default=0))
-
-
-def _owned_groups(metadata: Any, size: int, begin: int, end: int, skip: int) -> tuple[list[int], int, int]:
-    """The split's row groups that are not skipped whole, its first row, and the rows left to skip."""
-    groups: list[int] = []
-    first_row = start = 0
-    for index in range(metadata.num_row_groups):
-        group = metadata.row_group(index)
-        # Whatever offsets the footer gives, each group falls in exactly one split, in order.
-        if group.num_columns:
-            start = min(max(start, _chunk_start(group.column(0))), size - 1)
-        if start >= end:
-            break
-        if start < begin:
-            first_row += group.num_rows
-        elif not groups and skip >= group.num_rows:
-            skip -= group.num_rows
-        else:
-            groups.append(index)
-    return groups, first_row, skip
-
-
 def _parquet_module() -> Any:
     # The public module imports every file system that pyarrow has, which takes longer than most files do.
     with contextlib.suppress(ImportError):
@@ -99,53 +75,69 @@ def _parquet_module() -> Any:
     return importlib.import_module("pyarrow.parquet")
 
 
-def _parquet_reader(source: Any, file: File, pool: Any, metadata: Any = None) -> Any:
-    reader = _parquet_module().ParquetReader(memory_pool=pool)
-    buffer_size = _REMOTE_READ_BYTES if file.is_remote else _LOCAL_READ_BYTES
-    reader.open(
-        source, metadata=metadata, buffer_size=buffer_size, pre_buffer=False, page_checksum_verification=True
-    )
-    return reader
+def _read_tail(source: Any, size: int) -> bytes:
+    """The footer, its size and the closing mark; or, of a damaged file, enough for pyarrow to refuse."""
+    source.seek(max(size - _TAIL_BYTES, 0))
+    tail = bytes(source.read(_TAIL_BYTES))
+    wanted = int.from_bytes(tail[-8:-4], "little") + 8
+    if not tail.endswith(b"PAR1") or wanted > size:
+        return tail
+    if wanted > len(tail):
+        source.seek(size - wanted)
+        tail = bytes(source.read(wanted - len(tail))) + tail
+    return tail[-wanted:]
 
 
 def _read_parquet(
     source: Any, file: File, call: _core.SourceCall, fields: Fields
 ) -> tuple[Selection, Iterator[Any], int, int]:
-    # pyarrow's own pool keeps giving pages back to the kernel, which must then clear them again.
-    reader = _parquet_reader(source, file, pa.system_memory_pool())
-    selection = Selection(reader.schema_arrow, fields)
+    tail = _read_tail(source, file.size)
+    described = _parquet_module().ParquetReader()
+    described.open(pa.BufferReader(tail))
+    selection = Selection(described.schema_arrow, fields)
     wanted = selection.paths.values()
     leaves = [
         index
-        for index, leaf in enumerate(reader.column_paths)
+        for index, leaf in enumerate(described.column_paths)
         if any(leaf[: len(path)] == path for path in wanted)
     ]
-    metadata = reader.metadata
-    groups, first_row, skip = _owned_groups(metadata, file.size, call.begin, call.end, call.skip)
+    # pyarrow's own view of a row group's columns aborts the process if the footer is damaged.
+    owned, first_row, skip = _core.find_parquet_split(tail, file.size, call.begin, call.end, call.skip)
+    groups = [index for index, _, _ in owned]
 
     most_rows = ANSWER_ROWS
     ranges = []
-    for group in map(metadata.row_group, groups):
-        chunks = [group.column(leaf) for leaf in leaves]
-        ranges += [
-            (_chunk_start(chunk), _chunk_start(chunk) + chunk.total_compressed_size) for chunk in chunks
-        ]
-        if size := sum(chunk.total_uncompressed_size for chunk in chunks):
-            most_rows = min(most_rows, _BATCH_BYTES * group.num_rows // max(size, _BATCH_BYTES // 64) + 1)
+    for _, group_rows, all_chunks in owned:
+        chunks = [all_chunks[leaf] for leaf in leaves]
+        ranges += [(offset, offset + stored_size) for offset, stored_size, _ in chunks]
+        if size := sum(size for _, _, size in chunks):
+            most_rows = min(most_rows, _BATCH_BYTES * group_rows // max(size, _BATCH_BYTES // 64) + 1)
     if file.is_remote:
         source.expect(ranges)
-    if most_rows <= _FEW_ROWS:
-        # Rows of megabytes leave holes in malloc's heaps, so these pages had better go back.
-        reader = _parquet_reader(source, file, pa.default_memory_pool(), metadata)
+    # pyarrow's own pool keeps giving pages back to the kernel, which must then clear them again. That pays
+    # only for rows of megabytes, which would leave holes in malloc's heaps.
+    pool = pa.default_memory_pool() if most_rows <= _FEW_ROWS else pa.system_memory_pool()
+    reader = _parquet_module().ParquetReader(memory_pool=pool)
+    reader.open(
+        source,
+        metadata=described.metadata,
+        buffer_size=_REMOTE_READ_BYTES if file.is_remote else _LOCAL_READ_BYTES,
+        pre_buffer=False,
+        page_checksum_verification=True,
+    )
 
     def batches() -> Iterator[Any]:
         # The footer does not show how far dictionaries expand, so batches grow only as they prove small.
         rows = min(most_rows, _FIRST_BATCH_ROWS)
+        rows_left = sum(group_rows for _, group_rows, _ in owned)
         for batch in reader.iter_batches(rows, groups, leaves, use_threads=False) if groups else ():
             fitting = _BATCH_BYTES * batch.num_rows // (batch.get_total_buffer_size() + 1) + 1
             rows = min(most_rows, 16 * rows, fitting)
             reader.set_batch_size(rows)
+            rows_left -= batch.num_rows
             yield batch
+        if rows_left:
+            raise DataError("the file is corrupt: its rows are not as many as its footer states")
 
     return selection, batches(), first_row, skip
 

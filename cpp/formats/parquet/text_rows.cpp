@@ -1,0 +1,134 @@
+#include "formats/parquet/text_rows.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <utility>
+
+#include "formats/block_builder.hpp"
+#include "formats/json_writer.hpp"
+#include "formats/parquet/chunk_reader.hpp"
+#include "formats/parquet/schema.hpp"
+
+namespace tokenloom::parquet {
+namespace {
+
+constexpr size_t kMostBlockRows = 1 << 16;
+
+class TextRows : public RecordReader {
+ public:
+  explicit TextRows(TextRequest request) : request_(std::move(request)), row_(request_.skip) {}
+
+  bool read(RecordBlock& block) override {
+    if (ready_.empty() && !gave_up_) decode_block();
+    if (ready_.empty()) {
+      if (gave_up_ && !successor_) successor_ = request_.hand_over(row_);
+      return gave_up_ && successor_->read(block);
+    }
+    block = std::move(ready_.front());
+    ready_.pop_front();
+    return true;
+  }
+
+ private:
+  std::string read_range(uint64_t offset, uint64_t size) const {
+    const PeekedStream stream(request_.open_at(offset), size);
+    require(stream.head().size() == size);
+    return std::string(stream.head());
+  }
+
+  // A file ends with its footer, the footer's size, and a mark.
+  std::string read_footer() const {
+    constexpr uint64_t kTailBytes = 8;
+    require(request_.file_size > kTailBytes);
+    const uint64_t footer_end = request_.file_size - kTailBytes;
+    const std::string tail = read_range(footer_end, kTailBytes);
+    std::string_view rest = tail;
+    const uint64_t size = take_little_endian(rest, 4);
+    require(rest == "PAR1" && size < footer_end);
+    return read_range(footer_end - size, size);
+  }
+
+  void find_chunks() {
+    const std::string footer = read_footer();
+    const TextColumn column = find_text_column(footer, request_.names);
+    const SplitRows rows = find_split_rows(footer, request_.file_size, request_.split, request_.skip);
+    for (const RowGroup& group : rows.groups) {
+      require(std::ranges::count(group.chunks, column.name, &Chunk::name) == 1);
+      const Chunk& chunk = *std::ranges::find(group.chunks, column.name, &Chunk::name);
+      const auto size = static_cast<int64_t>(request_.file_size);
+      require(chunk.values == static_cast<int64_t>(group.rows) && chunk.offset >= 0 &&
+              chunk.stored_size >= 0 && chunk.stored_size <= size - chunk.offset);
+      chunks_.push_back(chunk);
+    }
+    skip_ = rows.skip;
+    request_.on_first_row(rows.first_row);
+    null_row_ += '{';
+    append_json_string(column.name, null_row_);
+    null_row_ += ":null}";
+    strings_ = std::make_unique<ChunkReader>(column.is_nullable);
+  }
+
+  bool find_row() {
+    if (!strings_) find_chunks();
+    if (strings_->rows_left() > 0) return true;
+    if (chunks_.empty()) return false;
+    const Chunk& chunk = chunks_.front();
+    strings_->start(chunk, request_.open_at(static_cast<uint64_t>(chunk.offset)));
+    strings_->skip(std::exchange(skip_, 0));
+    chunks_.pop_front();
+    return true;
+  }
+
+  bool find_record() {
+    if (waiting_) return true;
+    if (!find_row()) return false;
+    const std::optional<std::string_view> text = strings_->next();
+    RawRecord record{text.value_or(null_row_),
+                     text ? RawRecord::Kind::kText : RawRecord::Kind::kJson,
+                     row_,
+                     {row_ + 1, row_ + 1}};
+    if (record.bytes.size() > request_.max_record_bytes) {
+      record.bytes = too_long_;
+      record.kind = RawRecord::Kind::kBad;
+    }
+    waiting_ = record;
+    return true;
+  }
+
+  void decode_block() {
+    BlockBuilder blocks(request_.pool);
+    try {
+      for (size_t rows = 0, bytes = 0; rows < kMostBlockRows && find_record(); ++rows, ++row_) {
+        bytes += waiting_->bytes.size();
+        if (rows > 0 && bytes > kBlockBytes) break;
+        blocks.add(*std::exchange(waiting_, std::nullopt));
+      }
+    } catch (const DataError&) {
+      gave_up_ = true;
+      strings_.reset();
+    }
+    ready_ = blocks.finish();
+  }
+
+  TextRequest request_;
+  const std::string too_long_ = record_limit_message(request_.max_record_bytes);
+  std::string null_row_;
+
+  std::deque<Chunk> chunks_;
+  uint64_t skip_ = 0;  // In the first of them.
+  std::unique_ptr<ChunkReader> strings_;
+  std::optional<RawRecord> waiting_;  // It did not fit in the last block.
+  uint64_t row_;                      // The first that is in no block.
+  std::deque<RecordBlock> ready_;
+
+  bool gave_up_ = false;
+  std::unique_ptr<RecordReader> successor_;
+};
+
+}  // namespace
+
+std::unique_ptr<RecordReader> read_text_rows(TextRequest request) {
+  return std::make_unique<TextRows>(std::move(request));
+}
+
+}  // namespace tokenloom::parquet
