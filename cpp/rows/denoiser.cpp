@@ -121,8 +121,9 @@ void Corrupter::draw_runs(uint64_t length, const NoisePlan& plan, uint64_t key) 
     moved = random.below(length - plan.noise + plan.spans);
     ptrdiff_t first = 0;
     for (; moved > kept_[first]; ++first) moved -= kept_[first] + 1;
-    std::ranges::rotate(kept_, kept_.begin() + first);
-    std::ranges::rotate(noise_, noise_.begin() + first);
+    // Clang 14, which builds the fuzzers on Debian 12, cannot compile ranges::rotate.
+    std::rotate(kept_.begin(), kept_.begin() + first, kept_.end());
+    std::rotate(noise_.begin(), noise_.begin() + first, noise_.end());
     kept_[0] -= moved;
   }
   kept_.push_back(moved);
