@@ -9,6 +9,8 @@
 #include "formats/arrow_rows.hpp"
 #include "formats/file_input.hpp"
 #include "formats/host.hpp"
+#include "formats/parquet/run_decoder.hpp"
+#include "formats/parquet/thrift.hpp"
 #include "io/snappy.hpp"
 #include "io/zstd_stream.hpp"
 
@@ -88,6 +90,18 @@ TEST_F(Reading, ParquetTextNeedsNoHostAndDamageIsSafe) {
     }
   }
   EXPECT_GT(refused, whole.size() / 4);
+}
+
+// Reading on would shift the bytes that follow, and so give other rows than the file's.
+TEST(Parquet, AFieldOfNoTypeAndARunPastTheEndAreRefused) {
+  using namespace std::string_view_literals;
+  const auto skip_struct = [](std::string_view bytes) {
+    parquet::ThriftReader(bytes).fields([](int64_t /*id*/) {});
+  };
+  EXPECT_NO_THROW(skip_struct("\x15\x02\x00"sv));
+  EXPECT_THROW(skip_struct("\x15\x02\x10\x00"sv), DataError);
+  EXPECT_EQ(parquet::RunDecoder("\x03\x06\x00"sv, 2).next(), 2);
+  EXPECT_THROW(parquet::RunDecoder("\x83\x06\x00"sv, 2).next(), DataError);
 }
 
 TEST(Snappy, DecodesEveryKindOfElementAndRefusesTheUnsound) {

@@ -30,6 +30,8 @@ class RunDecoder {
     const uint64_t head = take_varint(bytes_);
     require(head >= 2 && head <= UINT32_MAX);
     is_packed_ = head % 2 == 1;
+    // Some writers cut the last group of eight short.
+    require(!is_packed_ || (head / 2 - 1) * width_ <= bytes_.size());
     left_ = head / 2 * (is_packed_ ? 8 : 1);
     bits_ = is_packed_ ? 0 : take_little_endian(bytes_, (width_ + 7) / 8);
   }

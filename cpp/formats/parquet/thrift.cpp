@@ -28,6 +28,7 @@ void ThriftReader::fields(const std::function<void(int64_t)>& on_field) {
   while (const uint64_t head = take_little_endian(bytes_, 1)) {
     id = head >= 16 ? id + static_cast<int64_t>(head / 16) : static_cast<int16_t>(take_zigzag(bytes_));
     next_ = static_cast<Type>(head % 16);
+    require(next_ != Type::kNone);
     on_field(id);
     skip();
   }
