@@ -27,6 +27,13 @@ def one_batch(recipe, **keys):
     return {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
 
+def test_arrays_have_numpys_own_types(plain):
+    with make_loader(plain, boundaries=True) as loader:
+        arrays = [value for value in next(iter(loader)).values() if isinstance(value, np.ndarray)]
+    encoded = tl.Tokenizer.load(SMALL_TOKENIZER).encode_batch(TEXTS)
+    assert {array.dtype.type for array in [*arrays, encoded.ids, encoded.offsets]} == {np.int64, np.int32}
+
+
 def padded(tokens, width, filler):
     return [*tokens, *[filler] * (width - len(tokens))]
 

@@ -16,7 +16,7 @@ class EncodedBatch:
 
     def __init__(self, ids: NDArray[np.int32], offsets: NDArray[np.int64]) -> None:
         self.ids = ids
-        self.offsets = offsets
+        self.offsets = offsets.view("int64")  # The engine's are np.longlong.
 
     @classmethod
     def _from_rows(cls, rows: Sequence[Sequence[int]]) -> EncodedBatch:
