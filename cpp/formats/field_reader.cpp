@@ -179,13 +179,14 @@ void FieldReader::reject(const RawRecord& record, size_t field, std::string_view
 
   if (const Candidate* candidate = found(field)) {
     throw DataError("the record's field " + quoted({&wanted[candidate->name], 1}, "") + " is " +
-                    describe(values_[field].type) + ", not " + std::string(expected) + " (" + present + ")");
+                    describe(values_[field].type) + ", not " + std::string(expected));
   }
   std::string message = "the record has no field " + quoted(wanted, " or ") + " (" + present + ")";
   if (fields_.size() == 1 && expected == "a string") {
     const char* suitable = suitable_template(names);
-    message +=
-        suitable != nullptr ? "; set `template: " + std::string(suitable) + "` on the source, or" : ";";
+    message += suitable != nullptr
+                   ? "; load it with `template: " + std::string(suitable) + "` in a recipe, or"
+                   : ";";
     message += " name the field that holds the text with `field`";
   }
   throw DataError(message);
