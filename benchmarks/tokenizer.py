@@ -58,9 +58,13 @@ def open_tokenizers(path: Path) -> Any:
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
     import tokenizers
 
-    encode = functools.partial(
-        tokenizers.Tokenizer.from_file(str(path)).encode_batch_fast, add_special_tokens=False
-    )
+    tokenizer = tokenizers.Tokenizer.from_file(str(path))
+    if tokenizers.__version__.startswith("0."):
+        encode_batch = tokenizer.encode_batch_fast
+    else:
+        tokenizers.set_max_threads(1)
+        encode_batch = tokenizer.compile().encode_batch
+    encode = functools.partial(encode_batch, add_special_tokens=False)
     return encode, lambda rows: np.concatenate([row.ids for row in rows])
 
 

@@ -346,6 +346,29 @@ def test_an_unknown_part_is_named_and_goes_to_the_reference(tmp_path, file, part
         tokenizer.decode([-100])
 
 
+def test_a_later_file_format_is_refused(tmp_path):
+    path = write_file(tmp_path, tokenizer_file("character_bpe") | {"version": "2.0"})
+    with pytest.raises(tl.DataError, match=r'tokenizer\.json.*version "2\.0".*original file'):
+        tl.Tokenizer.load(path)
+
+
+def test_a_later_reference_library_is_refused_only_where_it_is_needed(tmp_path, monkeypatch):
+    path = write_file(tmp_path, tokenizer_file("wordpiece", {"type": "WordLevel"}))
+    monkeypatch.setattr(tokenizers, "__version__", "1.0.0")
+    assert tl.Tokenizer.load(SMALL_FILE).is_native
+    with pytest.raises(tl.RecipeError, match="pip install 'tokenizers<1'"):
+        tl.Tokenizer.load(path)
+
+
+def test_dropout_is_turned_off(tmp_path, small):
+    file = json.loads(SMALL_FILE.read_text())
+    file["model"]["dropout"] = 0.5
+    with pytest.warns(UserWarning, match="dropout turned off"):
+        tokenizer = tl.Tokenizer.load(write_file(tmp_path, file))
+    text = "the threads of the loom pass over the river " * 20
+    assert tokenizer.encode(text).tolist() == small.encode(text).tolist()
+
+
 @pytest.mark.filterwarnings("ignore:.*not implemented natively")
 def test_a_failure_of_the_reference_names_the_tokenizer(tmp_path):
     path = write_file(tmp_path, tokenizer_file("wordpiece", {"type": "WordLevel", "unk_token": "absent?"}))

@@ -213,6 +213,12 @@ TokenizerJson::TokenizerJson(std::string_view text) {
   check_utf8(text);
   unescaped.spare(text.size() + 64);
   Reader(text, *this).read();
+  // Later versions give the same keys other meanings, so reading on could give wrong ids.
+  if (const Json& version = root["version"]; version.is_string() && version.as_string() != "1.0") {
+    throw DataError("its format is version " + version.dump() +
+                    ", and only \"1.0\" is read. `tokenizers` 1 converts what it saves, so give the model's "
+                    "original file");
+  }
 }
 
 std::vector<const Json*> steps_of(const Json& part) {

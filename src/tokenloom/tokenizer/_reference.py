@@ -30,6 +30,7 @@ class Reference(abc.ABC):
     """The engine's Tokenizer interface, over a reference library."""
 
     library: str
+    caveat = ""  # To "the ids are the same".
 
     def __init__(self, files: Files, loaded: _core.LoadedTokenizer) -> None:
         self._files = files
@@ -113,6 +114,11 @@ class _Tokenizers(Reference):
     def _build(self) -> Any:
         import tokenizers
 
+        if not tokenizers.__version__.startswith("0."):
+            raise RecipeError(
+                f"tokenizer: {self._files.name} is run by the `tokenizers` library, whose version "
+                f"{tokenizers.__version__} is not supported. Run `pip install 'tokenizers<1'`"
+            )
         try:
             tokenizer = tokenizers.Tokenizer.from_str(self._files.content.decode("utf-8-sig"))
         except BaseException as error:  # A Rust panic is no Exception.
@@ -121,6 +127,9 @@ class _Tokenizers(Reference):
             raise damaged(self._files, error) from None
         if EXACT_SCORES in self._files.content:
             _set_exact_scores(tokenizer, json.loads(self._files.content)["model"])
+        if 0 < (getattr(tokenizer.model, "dropout", None) or 0) < 1:
+            tokenizer.model.dropout = None  # No seed reaches it, so no two ranks or runs would agree.
+            self.caveat = " as with its random dropout turned off"
         tokenizer.no_truncation()
         tokenizer.no_padding()
         tokenizer.post_processor = tokenizers.processors.Sequence([])  # It would trim the offsets.

@@ -251,11 +251,12 @@ class Tokenizer:
             choices += ". Its config has add_bos_token, but the file itself adds none: set `bos` to get one"
         logger.info("%s", printable(f"tokenizer {self._files.name}: {choices}"))
         if self._native is None:
-            library = self._reference.library  # Opening it reports a damaged file now.
+            reference = self._reference  # Opening it reports a damaged file now.
             if is_new:
                 warn(
                     f"tokenizer {self._files.name}: {self._loaded.unsupported} is not implemented natively, "
-                    f"so `{library}` does the tokenizing. The ids are the same, but it is much slower"
+                    f"so `{reference.library}` does the tokenizing. The ids are the same{reference.caveat}, "
+                    "but it is much slower"
                 )
 
 
