@@ -60,6 +60,7 @@ WRITERS: dict[str, Callable[[list[str]], bytes]] = {
     "jsonl.xz": lambda texts: lzma.compress(_lines(texts), preset=1),
     "snappy.parquet": lambda texts: _parquet(texts, "snappy"),
     "zstd.parquet": lambda texts: _parquet(texts, "zstd"),
+    "lz4.parquet": lambda texts: _parquet(texts, "lz4"),
     "arrow": _arrow,
 }
 
