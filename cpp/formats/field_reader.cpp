@@ -171,16 +171,15 @@ void FieldReader::reject(const RawRecord& record, size_t field, std::string_view
     throw DataError("the record is plain text, but the field " + quoted(wanted, " or ") + " must be " +
                     std::string(expected) + "; use `template: text`, or a format that has fields");
   }
+  if (const Candidate* candidate = found(field)) {
+    throw DataError("the record's field " + quoted({&wanted[candidate->name], 1}, "") + " is " +
+                    describe(values_[field].type) + ", not " + std::string(expected));
+  }
   std::vector<std::string> names;
   JsonScanner scanner(record.bytes, JsonScanner::Scope::kRecord);
   if (scanner.peek() == '{') list_names(scanner, "", 0, names);
   const std::string present =
       names.empty() ? "the record has no fields" : "its fields are " + quoted(names, ", ");
-
-  if (const Candidate* candidate = found(field)) {
-    throw DataError("the record's field " + quoted({&wanted[candidate->name], 1}, "") + " is " +
-                    describe(values_[field].type) + ", not " + std::string(expected));
-  }
   std::string message = "the record has no field " + quoted(wanted, " or ") + " (" + present + ")";
   if (fields_.size() == 1 && expected == "a string") {
     const char* suitable = suitable_template(names);

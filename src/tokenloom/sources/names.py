@@ -115,14 +115,14 @@ def data_names(sizes: dict[str, int], format: str | None, label: str, *, matched
 
 def _point_out_namesakes(sizes: dict[str, int], chosen: list[str], label: str) -> None:
     """Among city.json and county.json, a state.json is more likely data than a description of it."""
-    suffixes = {posixpath.splitext(name)[1].lower() for name in chosen}
+    suffixes = {posixpath.splitext(name)[1].lower() for name in chosen} - {""}
     namesakes = sorted(
         name
         for name in sizes
         if not is_hidden(name)
         and _describes_data(name, sizes[name])
         and not _ONLY_A_DESCRIPTION.search(posixpath.basename(name))
-        and posixpath.splitext(name)[1].lower() in suffixes - {""}
+        and posixpath.splitext(name)[1].lower() in suffixes
     )
     if namesakes:
         message = f"{label}: leaving out {len(namesakes)} file(s) named like a note, such as {namesakes[0]}"
