@@ -9,7 +9,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from support.data import SMALL_TOKENIZER
-from support.reading import TEXT, check_reopening, drain, opened, raw_records, rows, texts
+from support.reading import (
+    TEXT,
+    check_reopening,
+    drain,
+    opened,
+    raw_records,
+    read_with_flipped_bits,
+    rows,
+    texts,
+)
 
 from tokenloom import DataError
 from tokenloom.sources import tables
@@ -154,24 +163,14 @@ def test_a_damaged_file_gives_what_pyarrow_gives_or_the_true_text(tmp_path, comp
     path = tmp_path / "a.parquet"
     options = {"row_group_size": 16, "dictionary_pagesize_limit": 500, "write_batch_size": 4}
     pq.write_table(pa.table({"text": values}), path, compression=compression, store_schema=False, **options)
-    whole, true = path.read_bytes(), [record[1] for record in raw_records(path)[0]]
-    refused = 0
-    for _ in range(300):
-        damaged = bytearray(whole)
-        damaged[rng.randrange(len(whole))] ^= 1 << rng.randrange(8)
-        path.write_bytes(damaged)
-        try:
-            found = [record[1] for record in raw_records(path)[0]]
-        except DataError as error:
-            assert path.name in str(error)
-            refused += 1
-            continue
+    true = [record[1] for record in raw_records(path)[0]]
+    for [records] in read_with_flipped_bits(path, rng, 300):
+        found = [record[1] for record in records]
         assert len(found) == len(true)
         table = pq.ParquetFile(path).read() if found != true else None
         if table is not None and table.column_names == ["text"] and table.schema.types == [pa.string()]:
             stored = table["text"].cast(pa.binary()).to_pylist()
             assert found == [b'{"text":null}' if value is None else value for value in stored]
-    assert refused > 0
 
 
 @pytest.mark.parametrize("fields", [TEXT, None], ids=["engine", "pyarrow"])

@@ -9,7 +9,16 @@ import sys
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support.reading import TEXT, check_reopening, drain, opened, raw_records, rows, texts
+from support.reading import (
+    TEXT,
+    check_reopening,
+    drain,
+    opened,
+    raw_records,
+    read_with_flipped_bits,
+    rows,
+    texts,
+)
 
 from tokenloom import DataError
 from tokenloom.sources import columns
@@ -140,19 +149,8 @@ def test_damaged_files_are_named(path):
 
 def test_random_damage_never_crashes(path):
     table = pa.table({"text": TEXTS[:20], "list": [[text] for text in TEXTS[:20]]})
-    whole = write(path, table, compression="none").read_bytes()
-    rng = random.Random(0)
-    refused = 0
-    for _ in range(150):
-        damaged = bytearray(whole)
-        damaged[rng.randrange(len(whole))] ^= 1 << rng.randrange(8)
-        path.write_bytes(damaged)
-        try:
-            raw_records(path, None)
-        except DataError as error:
-            assert path.name in str(error)
-            refused += 1
-    assert refused > 0
+    write(path, table, compression="none")
+    assert len(list(read_with_flipped_bits(path, random.Random(0), 150, None))) < 150
 
 
 def test_page_checksums_are_checked(tmp_path):

@@ -3,7 +3,7 @@
 import contextlib
 import json
 
-from tokenloom import _core
+from tokenloom import DataError, _core
 from tokenloom.sources import resolve
 
 TEXT = [["text", "content"]]
@@ -48,3 +48,24 @@ def check_reopening(path, fields=TEXT, every=1, **options):
             records = list(drain(core.open(split)))
             for index in range(0, len(records), every):
                 assert list(drain(core.open(split, records[index][3]))) == records[index + 1 :]
+
+
+def read_with_flipped_bits(path, rng, tries, fields=TEXT):
+    """Damages the file at one bit after another, and yields its raw records whenever it still reads.
+
+    Some damage must be refused, and each refusal must name the file.
+    """
+    whole = path.read_bytes()
+    refused = 0
+    for _ in range(tries):
+        damaged = bytearray(whole)
+        damaged[rng.randrange(len(whole))] ^= 1 << rng.randrange(8)
+        path.write_bytes(damaged)
+        try:
+            records = raw_records(path, fields)
+        except DataError as error:
+            assert path.name in str(error)
+            refused += 1
+        else:
+            yield records
+    assert refused > 0
