@@ -15,6 +15,7 @@ from support.vocabularies import (
 )
 
 import tokenloom as tl
+from tokenloom.tokenizer import details
 
 FILES = [
     "bert-uncased/tokenizer.json",
@@ -83,7 +84,7 @@ def test_edge_cases_and_samples(pair, samples):
 def test_awkward_texts_and_added_tokens(pair):
     tokenizer, reference = pair
     rng = random.Random(1)
-    spellings = [spelling for spelling, _, _ in tokenizer._added_tokens]
+    spellings = [spelling for spelling, _, _ in details(tokenizer).added_tokens]
     texts = awkward_texts(2, 600, rng.choices(spellings, k=8)) + in_contexts(
         rng.sample(CODE_POINTS[:0x20000], 2000)
     )
@@ -94,7 +95,7 @@ def test_awkward_texts_and_added_tokens(pair):
 
 def test_plain_text_has_no_special_id(pair):
     tokenizer, reference = pair
-    special = {id: spelling for spelling, id, is_special in tokenizer._added_tokens if is_special}
+    special = {id: spelling for spelling, id, is_special in details(tokenizer).added_tokens if is_special}
     unknown = {id for id, spelling in special.items() if spelling.lower() in ("<unk>", "[unk]")}
     texts = awkward_texts(3, 300, list(special.values())[:5])
     if reference.is_json:

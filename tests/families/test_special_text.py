@@ -18,6 +18,7 @@ from support.vocabularies import (
 )
 
 import tokenloom as tl
+from tokenloom.tokenizer import details
 
 FAMILIES = ["byte_level", "character_bpe", "unigram", "wordpiece"]
 TOKENS = [
@@ -45,7 +46,7 @@ def templated(tokenizer, parts, markers=()):
     """Odd parts are the user's. Returns the ids, and whether any token stayed text."""
     ends = [len("".join(parts[: index + 1]).encode()) for index in range(len(parts))]
     verbatim = [(ends[index - 1], ends[index]) for index in range(1, len(parts), 2)]
-    opened = tokenizer._open(1)
+    opened = details(tokenizer).open(1)
     try:
         return opened.core.encode_templated(
             "".join(parts), verbatim, [tokenizer.token_to_id(m) for m in markers]
@@ -55,7 +56,7 @@ def templated(tokenizer, parts, markers=()):
 
 
 def added_in(tokenizer, ids):
-    spellings = {id: spelling for spelling, id, _ in tokenizer._added_tokens}
+    spellings = {id: spelling for spelling, id, _ in details(tokenizer).added_tokens}
     return [spellings[id] for id in ids if id in spellings]
 
 
@@ -132,6 +133,6 @@ def test_control_pieces_of_a_model_file_are_for_templates_only(tmp_path, model_t
 def test_sentinels_that_are_pieces_become_special(tmp_path, model_type):
     model = sentencepiece_model(model_type=model_type, user_defined_symbols=("<extra_id_0>",))
     tokenizer = tl.Tokenizer.load(write_file(tmp_path, model), extra_ids=2)
-    assert tokenizer._sentinel_ids == [3, tokenizer.vocab_size - 1]
+    assert details(tokenizer).sentinel_ids == [3, tokenizer.vocab_size - 1]
     assert 3 in tokenizer.encode("a<extra_id_0>")
     assert 3 not in encode_plain(tokenizer, ["a<extra_id_0>"])[0]

@@ -30,6 +30,7 @@ from support.vocabularies import (
 )
 
 import tokenloom as tl
+from tokenloom.tokenizer import details
 
 SMALL_FILE = SMALL_TOKENIZER / "tokenizer.json"
 ROBERTA = {"type": "RobertaProcessing", "cls": ["<s>", 1], "sep": ["</s>", 2]}
@@ -56,8 +57,8 @@ def test_a_live_transformers_tokenizer_brings_its_config(small):
     live = PreTrainedTokenizerFast(tokenizer_file=str(SMALL_FILE), eos_token="<|im_end|>", chat_template="x")
     tokenizer = tl.Tokenizer.load(live)
     assert tokenizer.eos_id == small.token_to_id("<|im_end|>")
-    assert tokenizer._config["chat_template"] == "x"
-    assert tokenizer._fingerprint == small._fingerprint
+    assert details(tokenizer).config["chat_template"] == "x"
+    assert details(tokenizer).fingerprint == details(small).fingerprint
 
 
 @pytest.mark.filterwarnings("ignore:.*not implemented natively")
@@ -78,12 +79,12 @@ def test_a_live_unigram_model_keeps_every_bit_of_its_scores(tmp_path, is_native)
 
     tokenizer = tl.Tokenizer.load(live)
     assert tokenizer.is_native == is_native
-    tokenizer._save(tmp_path)
+    details(tokenizer).save(tmp_path)
     tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
     for copy in (tokenizer, pickle.loads(pickle.dumps(tokenizer)), tl.Tokenizer.load(tmp_path)):
         assert [row.tolist() for row in copy.encode_batch(texts)] == expected
     if not is_native:
-        assert tokenizer._reference._plain(texts) == expected
+        assert details(tokenizer).reference._plain(texts) == expected
 
 
 def test_a_model_file_and_its_live_processor(tmp_path):
@@ -99,12 +100,14 @@ def test_a_model_file_and_its_live_processor(tmp_path):
 def test_a_file_and_its_live_object_have_one_fingerprint(data, name):
     path = data / "tokenizers" / name / "tokenizer.json"
     live = tokenizers.Tokenizer.from_file(str(path))
-    assert tl.Tokenizer.load(path)._fingerprint == tl.Tokenizer.load(live)._fingerprint
+    assert details(tl.Tokenizer.load(path)).fingerprint == details(tl.Tokenizer.load(live)).fingerprint
 
 
 def test_the_fingerprint_follows_what_decides_ids(tmp_path):
     def fingerprint(model=None, **parts):
-        return tl.Tokenizer.load(write_file(tmp_path, tokenizer_file("unigram", model, **parts)))._fingerprint
+        return details(
+            tl.Tokenizer.load(write_file(tmp_path, tokenizer_file("unigram", model, **parts)))
+        ).fingerprint
 
     different = [
         fingerprint(),
@@ -127,7 +130,10 @@ def test_fingerprints_never_change(tmp_path):
     # Stores keep them.
     file = tokenizer_file("unigram", {"vocab": [["<unk>", 0.0], ["a", -1.5]]}, normalizer={"type": "NFC"})
     tokenizer = tl.Tokenizer.load(write_file(tmp_path, file), extra_ids=1)
-    assert (tokenizer._base_fingerprint, tokenizer._fingerprint) == ("87e8889cdf72b762", "3ccc0a32589bd98d")
+    assert (details(tokenizer).base_fingerprint, details(tokenizer).fingerprint) == (
+        "87e8889cdf72b762",
+        "3ccc0a32589bd98d",
+    )
 
 
 @pytest.mark.filterwarnings("ignore:.*not implemented natively")
@@ -157,7 +163,10 @@ def test_fingerprints_of_every_format_never_change(tmp_path):
         | {"max_input_chars_per_word": 100},
     }
     files = (unigram, bpe, character_bpe, wordpiece)
-    found = [tl.Tokenizer.load(write_file(tmp_path, file), add_tokens=["<a>"])._fingerprint for file in files]
+    found = [
+        details(tl.Tokenizer.load(write_file(tmp_path, file), add_tokens=["<a>"])).fingerprint
+        for file in files
+    ]
     assert found == ["76bab5b1eda7924f", "be82742620c1dcd6", "8774d3422c39f415", "0f3da91ddb4cde6d"]
 
 
@@ -166,9 +175,9 @@ def test_added_tokens_and_sentinels_are_appended_in_order(small):
     tokenizer = tl.Tokenizer.load(small, add_tokens=["<b>", "<|im_end|>", "<extra_id_1>", "<a>"], extra_ids=4)
     spellings = ["<b>", "<extra_id_1>", "<a>", "<extra_id_3>", "<extra_id_2>", "<extra_id_0>"]
     assert [tokenizer.id_to_token(id) for id in range(size, tokenizer.vocab_size)] == spellings
-    assert tokenizer._sentinel_ids == [size + 5, size + 1, size + 4, size + 3]
+    assert details(tokenizer).sentinel_ids == [size + 5, size + 1, size + 4, size + 3]
     assert tokenizer.decode(tokenizer.encode("x<a>y"), skip_special_tokens=True) == "xy"
-    assert tokenizer._base_fingerprint == small._fingerprint != tokenizer._fingerprint
+    assert details(tokenizer).base_fingerprint == details(small).fingerprint != details(tokenizer).fingerprint
     assert small.token_to_id("<a>") is small.id_to_token(size) is small.id_to_token(-1) is None
 
 
@@ -187,15 +196,15 @@ def test_choices_of_bos_eos_and_padding(tmp_path, caplog):
     (tmp_path / "special_tokens_map.json").write_text('{"eos_token": "</s>", "pad_token": "<unk>"}')
     (tmp_path / "chat_template.jinja").write_text("{{ messages }}")
     assert choices() == (1, 1, 0)
-    assert tl.Tokenizer.load(tmp_path)._config["chat_template"] == "{{ messages }}"
+    assert details(tl.Tokenizer.load(tmp_path)).config["chat_template"] == "{{ messages }}"
 
 
 def test_a_missing_eos_is_an_error_only_where_one_is_needed(tmp_path):
     tokenizer = tl.Tokenizer.load(write_file(tmp_path, tokenizer_file("wordpiece")))
     assert tokenizer.eos_id is None
     with pytest.raises(tl.RecipeError, match="eos: null"):
-        tokenizer._require_eos()
-    assert tl.Tokenizer.load(tokenizer, eos=None)._require_eos() is None
+        details(tokenizer).require_eos()
+    assert details(tl.Tokenizer.load(tokenizer, eos=None)).require_eos() is None
 
 
 @pytest.mark.parametrize("is_json", [True, False])
@@ -208,15 +217,15 @@ def test_saving_and_pickling_keep_everything(tmp_path, is_json):
         path, add_tokens=["<a>"], extra_ids=2, bos="<a>", pad=None, special_text="match"
     )
     path.unlink()
-    tokenizer._save(tmp_path / "one")
-    restored = tl.Tokenizer._restore(tmp_path / "one")
-    restored._save(tmp_path / "two")
+    details(tokenizer).save(tmp_path / "one")
+    restored = tl.Tokenizer.load(tmp_path / "one")
+    details(restored).save(tmp_path / "two")
     assert restored == tokenizer == pickle.loads(pickle.dumps(tokenizer))
-    assert restored._config == {"chat_template": "t"}
+    assert details(restored).config == {"chat_template": "t"}
     for file in (tmp_path / "one").iterdir():
         assert file.read_bytes() == (tmp_path / "two" / file.name).read_bytes()
-    more = tl.Tokenizer._restore(tmp_path / "one", extra_ids=3, eos="<a>")
-    assert more._sentinel_ids == [*tokenizer._sentinel_ids, tokenizer.vocab_size]
+    more = tl.Tokenizer.load(tmp_path / "one", extra_ids=3, eos="<a>")
+    assert details(more).sentinel_ids == [*details(tokenizer).sentinel_ids, tokenizer.vocab_size]
     assert more.eos_id == more.bos_id == tokenizer.bos_id
 
 
@@ -262,7 +271,10 @@ def test_the_hubs_cache_serves_offline_and_says_what_it_lacks(tmp_path, monkeypa
     snapshot.mkdir(parents=True)
     shutil.copy(SMALL_FILE, snapshot)
     with pytest.warns(UserWarning, match="holds no tokenizer_config.json"):
-        assert tl.Tokenizer.load("some/model", revision=commit)._fingerprint == small._fingerprint
+        assert (
+            details(tl.Tokenizer.load("some/model", revision=commit)).fingerprint
+            == details(small).fingerprint
+        )
     (snapshot / "tokenizer_config.json").write_text('{"eos_token": "<|im_end|>"}')
     with warnings.catch_warnings():
         warnings.simplefilter("error", UserWarning)
@@ -401,6 +413,6 @@ def test_a_text_that_the_reference_fails_on_is_a_bad_record(tmp_path, fields):
 
 def test_loading_imports_nothing_heavy():
     heavy = {"numpy", "tokenizers", "huggingface_hub"}
-    code = "import sys, tokenloom; tokenloom.Tokenizer.load(sys.argv[1])._open(2)"
+    code = "import sys, tokenloom.tokenizer as t; t.details(t.Tokenizer.load(sys.argv[1])).open(2)"
     code += f"; print(sys.modules.keys() & {heavy})"
     assert subprocess.check_output([sys.executable, "-c", code, SMALL_TOKENIZER], text=True) == "set()\n"

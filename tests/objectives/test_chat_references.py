@@ -10,6 +10,7 @@ from support.data import read_records
 from support.objectives import MISTRAL_TEMPLATE, documents, loaded, replies, say, trained_runs
 
 import tokenloom as tl
+from tokenloom.tokenizer import details
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*kept as text")
 
@@ -75,7 +76,7 @@ def test_typed_markers_stay_text(data, model):
     record = say(typed, "a " + typed, "q", "b")
     [(ids, labels)] = encode(folder, [record])
     assert re.sub("[ ▁]", "", tokenizer.decode(ids)) == re.sub("[ ▁]", "", render(record))
-    added = {id for _, id, _ in tokenizer._added_tokens}
+    added = {id for _, id, _ in details(tokenizer).added_tokens}
     assert [id for id in ids if id in added] == [id for id in ids_of(render(say(*"qaqb"))) if id in added]
     assert len(trained_runs(labels)) == 2
 

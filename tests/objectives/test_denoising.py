@@ -11,6 +11,7 @@ from support.objectives import IGNORE, examples, extended, loaded, put_back
 from support.stores import tokenize
 
 import tokenloom as tl
+from tokenloom.tokenizer import details
 
 PREFIXES = ("[NLU]", "[NLG]", "[S2S]")
 TOKENIZER = extended(*PREFIXES, extra_ids=520)
@@ -170,7 +171,7 @@ def test_documents_are_one_stream(tmp_path, form, document_eos):
         tokenize(path, "--format", form, out=(path := tmp_path / form))
     tokenizer = extended("<s>", bos="<s>", extra_ids=9)
     loader = denoise([path], tl.SpanCorruption(document_eos=document_eos), 32, tokenizer=tokenizer)
-    sentinels = tokenizer._sentinel_ids
+    sentinels = details(tokenizer).sentinel_ids
     rebuilt = [
         id for inputs, targets in examples(loader) for id in put_back(inputs[:-1], targets[:-1], sentinels)[0]
     ]
@@ -190,7 +191,7 @@ def test_t5s_vocabulary(data, file):
         [prefix] = [prefix for prefix in prefixes if inputs[: len(prefix)] == prefix]
         assert inputs[-1] == targets[-1] == 1
         assert prefix == prefixes[2] or tokenizer.decode(targets[:1]).strip() == "<extra_id_0>"
-        rebuilt += put_back(inputs[len(prefix) : -1], targets[:-1], tokenizer._sentinel_ids)[0]
+        rebuilt += put_back(inputs[len(prefix) : -1], targets[:-1], details(tokenizer).sentinel_ids)[0]
     assert rebuilt == tokenizer.encode_batch(texts).ids.tolist()
 
 

@@ -15,6 +15,7 @@ from support.stores import SAMPLE, make_texts, run, tokenize, tree, write_sparse
 
 import tokenloom as tl
 from tokenloom.store.documents import StoreDocuments
+from tokenloom.tokenizer import details
 
 VERSION_1 = Path(__file__).parent / "version-1"
 
@@ -73,7 +74,7 @@ def test_a_store_of_version_1_opens_whole():
     assert documents.core.text_hash(0) == 0xC5985A2B47E4B5FD
     assert documents.core.locate(4).startswith("b.jsonl:3 ")
     assert store.tokenizer.eos_id == documents.eos_id == 256
-    assert store.tokenizer._fingerprint == documents.tokenizer_fingerprint
+    assert details(store.tokenizer).fingerprint == documents.tokenizer_fingerprint
 
 
 def test_version_1_is_what_is_written(tmp_path):

@@ -11,6 +11,7 @@ import tokenizers
 from tokenizers import models, pre_tokenizers, trainers
 
 from support.data import ROOT, SMALL_TOKENIZER, read_texts
+from tokenloom.tokenizer import details
 
 META = "▁"
 LLAMA3_REGEX = (
@@ -166,7 +167,9 @@ def assert_decodes_alike(tokenizer, reference, texts, count=200):
     """On real sequences, and on shuffled ones, which break characters and move the first token."""
     rng = random.Random(0)
     rows = [row.tolist() for row in tokenizer.encode_batch(texts[:count])]
-    pool = [id for row in rows for id in row[:20]] + [id for _, id, _ in tokenizer._added_tokens[:20]] * 20
+    pool = [id for row in rows for id in row[:20]] + [
+        id for _, id, _ in details(tokenizer).added_tokens[:20]
+    ] * 20
     rows += [rng.choices(pool, k=rng.randrange(6)) for _ in range(count)]
     for ids in rows:
         for skip in (False, True):
@@ -175,7 +178,7 @@ def assert_decodes_alike(tokenizer, reference, texts, count=200):
 
 def encode_plain(tokenizer, texts):
     """As a loader encodes documents by default."""
-    opened = tokenizer._open(1)
+    opened = details(tokenizer).open(1)
     try:
         ids, offsets = opened.core.encode(tuple(texts), True, 1)
     finally:

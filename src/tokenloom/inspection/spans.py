@@ -6,6 +6,8 @@ import itertools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from ..tokenizer import details
+
 if TYPE_CHECKING:
     from ..tokenizer import Tokenizer
 
@@ -21,8 +23,8 @@ class SpanDecoder:
         self._lead: list[int] = []
         if tokenizer:
             self._lead = tokenizer.encode("a").tolist()
-            self._special = {id for _, id, special in tokenizer._added_tokens if special}
-            self._special |= {tokenizer.bos_id, tokenizer.eos_id, *tokenizer._sentinel_ids}
+            self._special = {id for _, id, special in details(tokenizer).added_tokens if special}
+            self._special |= {tokenizer.bos_id, tokenizer.eos_id, *details(tokenizer).sentinel_ids}
 
     def decode(self, ids: Sequence[int], loss: Sequence[bool]) -> list[Span]:
         spans: list[Span] = []

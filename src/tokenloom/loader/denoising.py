@@ -7,6 +7,7 @@ from ..errors import RecipeError
 from ..recipe.layouts import BestFit, Layout, Pad
 from ..recipe.objectives import Denoising
 from ..recipe.recipe import MOST_BATCH_TOKENS, Recipe
+from ..tokenizer import details
 from .vocabulary import Vocabulary
 
 
@@ -21,7 +22,7 @@ def plan_denoising(
         )
     denoisers = [denoiser for denoiser in objective._mixture() if denoiser.rate > 0]
     highest_rate = max(denoiser.rate for denoiser in denoisers)
-    sentinels = vocabulary.tokenizer._sentinel_ids if any(d.mean_span for d in denoisers) else []
+    sentinels = details(vocabulary.tokenizer).sentinel_ids if any(d.mean_span for d in denoisers) else []
 
     options = _core.DenoisingOptions()
     options.denoisers = [

@@ -13,6 +13,7 @@ from .._log import logger, printable, warn
 from .._threads import close_at_exit, usable_cores
 from ..recipe.source import Holdout
 from ..templates import TEXT_FIELDS
+from ..tokenizer import details
 from .plan import Plan, PlannedSource
 
 
@@ -115,7 +116,7 @@ def _options(plan: Plan, share: Share, place: Place, services: ExitStack) -> _co
 
     tokenizer = None
     if any(source.encoding for source in plan.sources):
-        opened = plan.vocabulary.tokenizer._open(threads)
+        opened = details(plan.vocabulary.tokenizer).open(threads)
         services.callback(opened.close)
         tokenizer = opened.core
     sources = [_open_source(source, plan, tokenizer, threads, services) for source in plan.sources]

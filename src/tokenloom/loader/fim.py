@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from .. import _core
 from ..errors import RecipeError
 from ..recipe.objectives import Fim
+from ..tokenizer import details
 from .vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -38,16 +39,16 @@ def plan_fim(
     if sentinels[3:]:
         options.end = sentinels[3]
     options.bos, options.eos = vocabulary.bos, vocabulary.eos
-    options.special_text = _core.SpecialText[tokenizer._special_text]
-    options.sentinels_in_text = tokenizer._special_text == "plain" and any(
-        id in sentinels and not is_special for _, id, is_special in tokenizer._added_tokens
+    options.special_text = _core.SpecialText[details(tokenizer).special_text]
+    options.sentinels_in_text = details(tokenizer).special_text == "plain" and any(
+        id in sentinels and not is_special for _, id, is_special in details(tokenizer).added_tokens
     )
     options.by_characters = fim.unit == "chars"
     if options.by_characters:
         options.lead = _lead(tokenizer)
 
     def open_transform(stack: ExitStack) -> _core.DocumentTransform:
-        opened = tokenizer._open()
+        opened = details(tokenizer).open()
         stack.callback(opened.close)
         return _core.fill_in_the_middle(opened.core, options)
 

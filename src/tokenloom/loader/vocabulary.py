@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._log import warn
 from ..errors import RecipeError
-from ..tokenizer import Tokenizer
+from ..tokenizer import Tokenizer, details
 
 if TYPE_CHECKING:
     from ..store.documents import Documents
@@ -37,7 +37,10 @@ class Vocabulary:
             self.bos, self.eos = known.bos_id, known.eos_id
             self.pad = known.eos_id if known.pad_id is None else known.pad_id
         if self._given:
-            self.fingerprint, self.special_text = self._given._fingerprint, self._given._special_text
+            self.fingerprint, self.special_text = (
+                details(self._given).fingerprint,
+                details(self._given).special_text,
+            )
         elif self._store:
             self.fingerprint, self.special_text = self._store.tokenizer_fingerprint, self._store.special_text
         for name, store in described.items():
@@ -45,7 +48,7 @@ class Vocabulary:
 
     @property
     def _accepted(self) -> set[str | None]:
-        return {self.fingerprint, self._given._base_fingerprint if self._given else None}
+        return {self.fingerprint, details(self._given).base_fingerprint if self._given else None}
 
     def check_export(self, name: str, fingerprints: set[str]) -> None:
         if self.has_tokenizer and not fingerprints <= self._accepted:
@@ -80,4 +83,4 @@ class Vocabulary:
 
     def require_eos(self) -> int | None:
         """None only where the user asked for no EOS."""
-        return self.tokenizer._require_eos() if self.eos is None else self.eos
+        return details(self.tokenizer).require_eos() if self.eos is None else self.eos

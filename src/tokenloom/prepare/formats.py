@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from .. import _core
 from .._log import warn
 from ..errors import RecipeError
+from ..tokenizer import details
 from .files import create, finish
 
 if TYPE_CHECKING:
@@ -58,15 +59,15 @@ def id_bytes_for(id_count: int) -> int:
 
 
 def choose_framing(format: str, tokenizer: Tokenizer) -> Framing:
-    options = tokenizer._settings  # This command's, over those that an input store recorded.
+    options = details(tokenizer).settings  # This command's, over those that an input store recorded.
     if format == "store":
         return Framing(id_bytes_for(tokenizer.vocab_size), [], [])
     if format == "hf":
         if options.keys() & {"bos", "eos"}:
             warn("--bos and --eos have no effect on --format hf: rows get the tokenizer's own special tokens")
-        prefix, suffix = tokenizer._special_wrap
+        prefix, suffix = details(tokenizer).special_wrap
         return Framing(4, list(prefix), list(suffix))
-    if (eos_id := tokenizer._require_eos()) is None:
+    if (eos_id := details(tokenizer).require_eos()) is None:
         raise RecipeError(f"--format {format} marks documents with an EOS token. Give one with --eos.")
     eos = [eos_id]
     bos = [tokenizer.bos_id] if "bos" in options and tokenizer.bos_id is not None else []

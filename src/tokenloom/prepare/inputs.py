@@ -9,7 +9,7 @@ from typing import Any
 from ..errors import DataError, RecipeError
 from ..sources import Listing, resolve
 from ..store.documents import StoreDocuments, local_root
-from ..tokenizer import Tokenizer
+from ..tokenizer import Tokenizer, details
 from .files import digest
 from .settings import Settings
 from .tokenizing import Group
@@ -76,7 +76,7 @@ class Inputs:
         else:
             raise RecipeError("--tokenizer is required, unless an input is a store")
         for number, store in self.stores.items():
-            if store.tokenizer_fingerprint != tokenizer._fingerprint:
+            if store.tokenizer_fingerprint != details(tokenizer).fingerprint:
                 raise RecipeError(
                     f"{self.labels[number]} was made with another tokenizer, or other added tokens. "
                     "Leave those flags out, or give the text that it was made from."

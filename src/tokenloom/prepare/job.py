@@ -20,6 +20,7 @@ from ..store.manifest import (
     TokenizerEntry,
     list_tokenizer_files,
 )
+from ..tokenizer import details
 from . import formats, tokenizing
 from .files import digest, encode_json, read_receipt, sync, write_file
 from .folder import OutputFolder
@@ -67,7 +68,7 @@ class _Job:
         self._runner: Runner | None = None
         self._framing = formats.choose_framing(settings.format, tokenizer)
         self._tokenizer_entry = TokenizerEntry(
-            tokenizer._fingerprint,
+            details(tokenizer).fingerprint,
             tokenizer.vocab_size,
             tokenizer.bos_id,
             tokenizer.eos_id,
@@ -88,7 +89,7 @@ class _Job:
         self.identity = {
             "tokenloom's version": __version__,
             "the inputs": inputs.identity,
-            "--tokenizer": tokenizer._fingerprint,
+            "--tokenizer": details(tokenizer).fingerprint,
             "--field": settings.field,
             "--special-text": inputs.special_text,
         }
@@ -247,7 +248,7 @@ class _Job:
         home = os.path.join(self._folder.work, TOKENIZER_FOLDER)
         shutil.rmtree(home, ignore_errors=True)
         os.mkdir(home)
-        self._inputs.tokenizer._save(home)
+        details(self._inputs.tokenizer).save(home)
         counts = {**tokenized.counts, **mixing}
         for store in self._inputs.stores.values():
             counts = {name: count + store.manifest.counts.get(name, 0) for name, count in counts.items()}

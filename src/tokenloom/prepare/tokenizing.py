@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _core
+from ..tokenizer import details
 from .files import read_receipt, remove, write_receipt
 from .settings import Done, Report
 
@@ -82,7 +83,7 @@ class Tokenizing(NamedTuple):
                 number: served.enter_context(contextlib.closing(self.open_input(number, threads)))
                 for number in {group.input for group in groups}
             }
-            tokenizer = served.enter_context(contextlib.closing(self.tokenizer._open(threads)))
+            tokenizer = served.enter_context(contextlib.closing(details(self.tokenizer).open(threads)))
             shard_tasks = []
             for (group, receipts), start in zip(pending, starts, strict=True):
                 os.makedirs(group.folder, exist_ok=True)

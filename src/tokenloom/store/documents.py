@@ -60,13 +60,13 @@ class StoreDocuments(Documents):
 
         for file in self.manifest.tokenizer_files:
             check_tokenizer_file(self.folder, file)
-        return Tokenizer._restore(os.path.join(self.folder, TOKENIZER_FOLDER), **mapping)
+        return Tokenizer.load(os.path.join(self.folder, TOKENIZER_FOLDER), **mapping)
 
     def chosen_marks(self) -> dict[str, int | None]:
         """The `bos` and `eos` that were given when the store was made, as ids."""
-        from ..tokenizer._files import find
+        from ..tokenizer import details
 
-        _, settings = find(os.path.join(self.folder, TOKENIZER_FOLDER), None)
+        settings = details(self.load_tokenizer()).settings
         return {key: id for key, id in (("bos", self.bos_id), ("eos", self.eos_id)) if key in settings}
 
 

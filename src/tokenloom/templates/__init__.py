@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from .. import _core
 from ..errors import RecipeError
 from ..recipe.templates import Chat, Completion, Instruction, Template, Text, Tokens
+from ..tokenizer import details
 from .encoding import Encoding, field_names, main_field
 
 if TYPE_CHECKING:
@@ -43,11 +44,11 @@ def plan_encoding(
 
 def _plan_text(field: str | None, tokenizer: Tokenizer, crop_chars: int) -> Encoding:
     names = field_names(field, *TEXT_FIELDS)
-    special_text = _core.SpecialText[tokenizer._special_text]
+    special_text = _core.SpecialText[details(tokenizer).special_text]
     return Encoding(
         [names],
         tokenizer.bos_id,
-        tokenizer._require_eos(),
+        details(tokenizer).require_eos(),
         lambda core, holdout, _: _core.text_encoder(core, names, special_text, holdout, crop_chars),
     )
 
@@ -61,7 +62,7 @@ def _plan_tokens(template: Tokens, field: str | None, tokenizer: Tokenizer, igno
     loss_masks = [
         [name] for name in field_names(template.loss_mask_field, "completion_mask", "assistant_masks")
     ]
-    bos, eos = tokenizer.bos_id, tokenizer._require_eos()
+    bos, eos = tokenizer.bos_id, details(tokenizer).require_eos()
     return Encoding(
         fields + loss_masks,
         bos,
@@ -75,7 +76,7 @@ def _plan_tokens(template: Tokens, field: str | None, tokenizer: Tokenizer, igno
 def _prompt_options(
     fields: list[list[str]], loss: str, tokenizer: Tokenizer, holdout: _core.Holdout
 ) -> _core.PromptOptions:
-    special_text = _core.SpecialText[tokenizer._special_text]
+    special_text = _core.SpecialText[details(tokenizer).special_text]
     return _core.PromptOptions(fields[0], fields[1], loss == "all", special_text, holdout)
 
 
@@ -95,7 +96,7 @@ def _plan_instruction(template: Instruction, tokenizer: Tokenizer) -> Encoding:
     return Encoding(
         fields,
         None,
-        tokenizer._require_eos(),
+        details(tokenizer).require_eos(),
         lambda core, holdout, _: _core.instruction_encoder(
             core, _prompt_options(fields, template.loss, tokenizer, holdout), fields[2], user, assistant
         ),
@@ -110,7 +111,7 @@ def _plan_completion(template: Completion, tokenizer: Tokenizer) -> Encoding:
     return Encoding(
         fields,
         tokenizer.bos_id,
-        tokenizer._require_eos(),
+        details(tokenizer).require_eos(),
         lambda core, holdout, _: _core.completion_encoder(
             core, _prompt_options(fields, template.loss, tokenizer, holdout)
         ),

@@ -14,6 +14,7 @@ from .._log import printable
 from .._threads import Service
 from ..errors import DataError, RecipeError
 from ..recipe.templates import Chat, is_jinja
+from ..tokenizer import details
 from .conversation import parse_conversation
 from .encoding import Encoding, field_names
 from .renderer import Renderer
@@ -36,11 +37,11 @@ def plan_chat(template: Chat, field: str | None, tokenizer: Tokenizer) -> Encodi
     sources = _template_sources(template, tokenizer)
     variables = {**_token_variables(tokenizer), **(template.variables or {})}
     renderers = {
-        name: Renderer(source, variables, template.date, template.loss, tokenizer._added_tokens)
+        name: Renderer(source, variables, template.date, template.loss, details(tokenizer).added_tokens)
         for name, source in sources.items()
     }
     markers = sorted({id for renderer in renderers.values() for id in renderer.markers.values()})
-    keeps_typed = tokenizer._special_text == "plain"
+    keeps_typed = details(tokenizer).special_text == "plain"
     fields = [
         field_names(field, "messages", "conversations", "conversation"),
         field_names(template.prompt_field, "prompt"),
@@ -96,7 +97,7 @@ def _template_sources(template: Chat, tokenizer: Tokenizer) -> dict[str, str]:
     given = template.chat_template
     if given is not None:
         return {"default": given if isinstance(given, str) and is_jinja(given) else _read_template(given)}
-    own: Any = tokenizer._config.get("chat_template")
+    own: Any = details(tokenizer).config.get("chat_template")
     if isinstance(own, list):
         own = {entry.get("name"): entry.get("template") for entry in own if isinstance(entry, dict)}
     named = own if isinstance(own, dict) else {"default": own}
@@ -127,11 +128,11 @@ def _token_variables(tokenizer: Tokenizer) -> dict[str, str]:
     variables = {}
     for name in _TOKEN_VARIABLES:
         key = name.removesuffix("_token")
-        token = tokenizer._config.get(name)
+        token = details(tokenizer).config.get(name)
         token = token.get("content") if isinstance(token, dict) else token
-        if key in tokenizer._settings or (token is None and key in ("bos", "eos")):
+        if key in details(tokenizer).settings or (token is None and key in ("bos", "eos")):
             id = getattr(tokenizer, f"{key}_id")
-            if id is None and key not in tokenizer._settings:
+            if id is None and key not in details(tokenizer).settings:
                 id = tokenizer.token_to_id("<s>") if key == "bos" else None  # A .model adds no BOS itself.
             token = "" if id is None else tokenizer.id_to_token(id)
         if isinstance(token, str):

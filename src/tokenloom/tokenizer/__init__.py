@@ -1,6 +1,7 @@
 """Text to token ids, exactly as the reference libraries give them."""
 
 from ._batch import EncodedBatch
-from ._tokenizer import Tokenizer
+from ._details import Details
+from ._tokenizer import Tokenizer, details
 
-__all__ = ["EncodedBatch", "Tokenizer"]
+__all__ = ["Details", "EncodedBatch", "Tokenizer", "details"]
