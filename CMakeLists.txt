@@ -33,7 +33,8 @@ add_library(tokenloom STATIC ${engine_sources})
 add_library(tokenloom::tokenloom ALIAS tokenloom)
 target_compile_features(tokenloom PUBLIC cxx_std_20)
 target_compile_options(tokenloom PRIVATE ${tokenloom_flags})
-target_include_directories(tokenloom PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp>)
+target_include_directories(tokenloom PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                            $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp>)
 target_link_libraries(tokenloom PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 # Parsing these again for each file would be up to half of the build's time.
 target_precompile_headers(tokenloom PRIVATE <algorithm> <functional> <future> <map> <memory> <optional> <span>

@@ -7,7 +7,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 export CMAKE_GENERATOR := Ninja
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 PIP := .venv/bin/pip install --quiet
-CPP_FILES = $(shell find cpp tests/cpp fuzz examples -name '*.cpp' -o -name '*.hpp')
+CPP_FILES = $(shell find include cpp tests/cpp fuzz examples -name '*.cpp' -o -name '*.hpp')
 
 .PHONY: demo test test-slow build lint format tidy sanitize benchmark check-install clean
 

@@ -3,7 +3,8 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tokenloom)
-install(TARGETS tokenloom EXPORT tokenloomTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/tokenloom)
+install(TARGETS tokenloom EXPORT tokenloomTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} ${CMAKE_INSTALL_INCLUDEDIR}/tokenloom)
+install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY cpp/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/tokenloom
         FILES_MATCHING PATTERN "*.hpp" PATTERN bindings EXCLUDE)
 install(EXPORT tokenloomTargets NAMESPACE tokenloom:: DESTINATION ${package_folder})

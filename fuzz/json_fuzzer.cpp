@@ -7,13 +7,13 @@
 #include <tuple>
 #include <vector>
 
-#include "base/error.hpp"
 #include "formats/field_reader.hpp"
 #include "formats/framer.hpp"
-#include "formats/json.hpp"
-#include "formats/utf8_check.hpp"
 #include "io/decoded_text.hpp"
+#include "tokenloom/error.hpp"
+#include "tokenloom/json.hpp"
 #include "unicode/utf8.hpp"
+#include "unicode/utf8_check.hpp"
 
 namespace tokenloom {
 namespace {

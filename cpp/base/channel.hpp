@@ -8,7 +8,7 @@
 #include <optional>
 #include <utility>
 
-#include "base/error.hpp"
+#include "tokenloom/error.hpp"
 
 namespace tokenloom {
 

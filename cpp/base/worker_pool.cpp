@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "base/error.hpp"
+#include "tokenloom/error.hpp"
 
 namespace tokenloom {
 

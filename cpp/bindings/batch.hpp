@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bindings/bindings.hpp"
-#include "rows/batch.hpp"
+#include "tokenloom/batch.hpp"
 
 namespace tokenloom::bindings {
 

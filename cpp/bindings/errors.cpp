@@ -1,7 +1,7 @@
 #include <cstring>
 
-#include "base/error.hpp"
 #include "bindings/bindings.hpp"
+#include "tokenloom/error.hpp"
 
 namespace tokenloom::bindings {
 namespace {

@@ -3,8 +3,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings/bindings.hpp"
+#include "documents/fim.hpp"
 #include "rows/denoising_rows.hpp"
-#include "rows/fim.hpp"
 
 namespace tokenloom::bindings {
 namespace {

@@ -6,8 +6,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings/store.hpp"
-#include "encode/text_encoder.hpp"
 #include "prepare/tokenize_job.hpp"
+#include "tokenloom/text_encoder.hpp"
 
 namespace tokenloom::bindings {
 namespace {

@@ -5,11 +5,11 @@
 
 #include "base/hash.hpp"
 #include "bindings/channel.hpp"
-#include "encode/chat_encoder.hpp"
-#include "encode/ids_encoder.hpp"
-#include "encode/prompt_encoders.hpp"
-#include "encode/record_checker.hpp"
-#include "encode/text_encoder.hpp"
+#include "documents/chat_encoder.hpp"
+#include "documents/ids_encoder.hpp"
+#include "documents/prompt_encoders.hpp"
+#include "documents/record_checker.hpp"
+#include "tokenloom/text_encoder.hpp"
 
 namespace tokenloom::bindings {
 namespace {

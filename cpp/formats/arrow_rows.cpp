@@ -4,8 +4,8 @@
 #include <cstring>
 #include <optional>
 
-#include "base/error.hpp"
-#include "formats/json_writer.hpp"
+#include "json/json_writer.hpp"
+#include "tokenloom/error.hpp"
 #include "unicode/utf8.hpp"
 
 namespace tokenloom {

@@ -4,8 +4,8 @@
 #include <memory>
 #include <utility>
 
-#include "formats/record.hpp"
 #include "io/buffer_pool.hpp"
+#include "tokenloom/record.hpp"
 
 namespace tokenloom {
 

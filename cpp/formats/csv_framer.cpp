@@ -4,7 +4,7 @@
 
 #include "formats/csv_header.hpp"
 #include "formats/framer.hpp"
-#include "formats/json_writer.hpp"
+#include "json/json_writer.hpp"
 
 namespace tokenloom {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "base/error.hpp"
+#include "tokenloom/error.hpp"
 
 namespace tokenloom {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "base/error.hpp"
-#include "formats/json_scanner.hpp"
-#include "formats/json_writer.hpp"
-#include "formats/utf8_check.hpp"
+#include "json/json_scanner.hpp"
+#include "json/json_writer.hpp"
+#include "tokenloom/error.hpp"
 #include "unicode/utf8.hpp"
+#include "unicode/utf8_check.hpp"
 
 namespace tokenloom {
 namespace {

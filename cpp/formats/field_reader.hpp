@@ -6,15 +6,12 @@
 #include <string_view>
 #include <vector>
 
-#include "base/buffer.hpp"
-#include "formats/record.hpp"
+#include "tokenloom/buffer.hpp"
+#include "tokenloom/record.hpp"
 
 namespace tokenloom {
 
 class JsonScanner;
-
-// The names that one wanted field may have, best first. Dots reach into nested objects.
-using FieldNames = std::vector<std::string>;
 
 struct FieldValue {
   enum class Type : uint8_t { kAbsent, kNull, kString, kNumber, kBool, kArray, kObject };

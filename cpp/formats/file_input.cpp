@@ -6,12 +6,12 @@
 #include <mutex>
 #include <utility>
 
-#include "base/error.hpp"
 #include "formats/host.hpp"
 #include "formats/parquet/text_rows.hpp"
 #include "formats/text_reader.hpp"
 #include "io/decoded_text.hpp"
 #include "io/local_file.hpp"
+#include "tokenloom/error.hpp"
 
 namespace tokenloom {
 namespace {

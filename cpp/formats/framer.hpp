@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "formats/field_reader.hpp"
-#include "formats/record.hpp"
+#include "tokenloom/record.hpp"
 
 namespace tokenloom {
 
@@ -31,9 +31,6 @@ class Framer {
   // Whether each record is one line, so that reading can start anywhere and go on after the next line feed.
   virtual bool is_line_based() const { return false; }
 };
-
-// The fields that a reader should deliver; none for all.
-using WantedFields = std::optional<std::vector<FieldNames>>;
 
 // The start of a text, after any byte order mark, from which framers learn its layout.
 struct TextHead {

@@ -5,9 +5,9 @@
 #include <functional>
 
 #include "base/channel.hpp"
-#include "formats/record.hpp"
 #include "io/buffer_pool.hpp"
 #include "io/byte_stream.hpp"
+#include "tokenloom/record.hpp"
 
 namespace tokenloom {
 

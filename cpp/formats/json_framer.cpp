@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <string>
 
-#include "base/error.hpp"
 #include "formats/framer.hpp"
-#include "formats/json_scanner.hpp"
+#include "json/json_scanner.hpp"
+#include "tokenloom/error.hpp"
 
 namespace tokenloom {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "base/error.hpp"
+#include "tokenloom/error.hpp"
 
 namespace tokenloom {
 namespace {

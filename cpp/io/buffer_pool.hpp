@@ -4,7 +4,7 @@
 #include <mutex>
 #include <vector>
 
-#include "base/buffer.hpp"
+#include "tokenloom/buffer.hpp"
 
 namespace tokenloom {
 

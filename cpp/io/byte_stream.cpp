@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/buffer.hpp"
-#include "base/error.hpp"
+#include "tokenloom/buffer.hpp"
+#include "tokenloom/error.hpp"
 
 namespace tokenloom {
 

@@ -8,7 +8,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "base/error.hpp"
+#include "tokenloom/error.hpp"
 
 namespace tokenloom {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "base/error.hpp"
+#include "tokenloom/error.hpp"
 #include "unicode/utf8.hpp"
 
 namespace tokenloom {

@@ -8,8 +8,8 @@
 #include <optional>
 #include <utility>
 
-#include "base/buffer.hpp"
-#include "base/error.hpp"
+#include "tokenloom/buffer.hpp"
+#include "tokenloom/error.hpp"
 
 namespace tokenloom {
 namespace {

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "formats/json.hpp"
 #include "order/mixer.hpp"
 #include "rows/row_format.hpp"
+#include "tokenloom/json.hpp"
 
 namespace tokenloom {
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "formats/record.hpp"
+#include "tokenloom/record.hpp"
 
 namespace tokenloom {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "order/document.hpp"
+#include "tokenloom/document.hpp"
 
 namespace tokenloom {
 

@@ -6,13 +6,13 @@
 #include <optional>
 #include <string>
 
-#include "base/error.hpp"
 #include "base/worker_pool.hpp"
-#include "encode/holdout.hpp"
-#include "encode/record_encoder.hpp"
 #include "order/cursor.hpp"
-#include "order/document.hpp"
 #include "store/token_documents.hpp"
+#include "tokenloom/document.hpp"
+#include "tokenloom/encoder.hpp"
+#include "tokenloom/error.hpp"
+#include "tokenloom/holdout.hpp"
 
 namespace tokenloom {
 

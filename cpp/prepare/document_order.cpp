@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/error.hpp"
 #include "base/random.hpp"
+#include "tokenloom/error.hpp"
 
 namespace tokenloom {
 namespace {

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "encode/record_encoder.hpp"
-#include "formats/record.hpp"
 #include "store/shard_writer.hpp"
+#include "tokenloom/encoder.hpp"
+#include "tokenloom/record.hpp"
 
 namespace tokenloom {
 

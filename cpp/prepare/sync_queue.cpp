@@ -1,6 +1,6 @@
 #include "prepare/sync_queue.hpp"
 
-#include "base/error.hpp"
+#include "tokenloom/error.hpp"
 
 namespace tokenloom {
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <utility>
 
-#include "base/error.hpp"
+#include "tokenloom/error.hpp"
 
 namespace tokenloom {
 namespace {

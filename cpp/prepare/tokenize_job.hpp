@@ -8,9 +8,9 @@
 #include <thread>
 #include <vector>
 
-#include "encode/record_encoder.hpp"
 #include "prepare/shard_sequence.hpp"
 #include "prepare/sync_queue.hpp"
+#include "tokenloom/encoder.hpp"
 
 namespace tokenloom {
 

@@ -1,9 +1,9 @@
-#include "rows/batch.hpp"
+#include "tokenloom/batch.hpp"
 
 #include <algorithm>
 #include <new>
 
-#include "base/error.hpp"
+#include "tokenloom/error.hpp"
 
 namespace tokenloom {
 namespace {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "base/token_id.hpp"
+#include "tokenloom/token_id.hpp"
 
 namespace tokenloom {
 

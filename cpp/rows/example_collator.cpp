@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <numeric>
 
-#include "base/buffer.hpp"
 #include "rows/causal_collator.hpp"
 #include "rows/denoising_rows.hpp"
 #include "simd/dispatch.hpp"
+#include "tokenloom/buffer.hpp"
 
 namespace tokenloom {
 namespace {

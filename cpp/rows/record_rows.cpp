@@ -1,7 +1,7 @@
 #include "rows/record_rows.hpp"
 
-#include "formats/json.hpp"
 #include "rows/layouts.hpp"
+#include "tokenloom/json.hpp"
 
 namespace tokenloom {
 namespace {

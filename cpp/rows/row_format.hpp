@@ -5,8 +5,8 @@
 
 #include "order/fit.hpp"
 #include "order/mixer.hpp"
-#include "rows/batch.hpp"
-#include "rows/row.hpp"
+#include "tokenloom/batch.hpp"
+#include "tokenloom/row.hpp"
 
 namespace tokenloom {
 

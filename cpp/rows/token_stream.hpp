@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "order/mixer.hpp"
-#include "rows/row.hpp"
+#include "tokenloom/row.hpp"
 
 namespace tokenloom {
 

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <string>
 
-#include "base/error.hpp"
+#include "tokenloom/error.hpp"
 
 namespace tokenloom::simd {
 namespace {

@@ -5,9 +5,9 @@
 #include <span>
 #include <vector>
 
-#include "base/buffer.hpp"
-#include "base/token_id.hpp"
 #include "store/store.hpp"
+#include "tokenloom/buffer.hpp"
+#include "tokenloom/token_id.hpp"
 
 namespace tokenloom {
 

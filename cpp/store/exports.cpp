@@ -1,7 +1,7 @@
 #include "store/exports.hpp"
 
-#include "base/error.hpp"
 #include "store/megatron.hpp"
+#include "tokenloom/error.hpp"
 
 namespace tokenloom {
 namespace {

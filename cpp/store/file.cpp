@@ -11,7 +11,7 @@
 #include <system_error>
 #include <utility>
 
-#include "base/error.hpp"
+#include "tokenloom/error.hpp"
 
 namespace tokenloom {
 namespace {

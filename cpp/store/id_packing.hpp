@@ -4,9 +4,9 @@
 #include <span>
 #include <string>
 
-#include "base/buffer.hpp"
-#include "base/error.hpp"
-#include "base/token_id.hpp"
+#include "tokenloom/buffer.hpp"
+#include "tokenloom/error.hpp"
+#include "tokenloom/token_id.hpp"
 
 namespace tokenloom {
 

@@ -4,8 +4,8 @@
 #include <cstring>
 #include <deque>
 
-#include "base/error.hpp"
 #include "base/hash.hpp"
+#include "tokenloom/error.hpp"
 
 namespace tokenloom {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <string>
 
-#include "base/buffer.hpp"
 #include "store/file.hpp"
 #include "store/id_packing.hpp"
 #include "store/shard_format.hpp"
+#include "tokenloom/buffer.hpp"
 
 namespace tokenloom {
 

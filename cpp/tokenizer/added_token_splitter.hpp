@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "tokenizer/literal_finder.hpp"
-#include "tokenizer/tokenizer.hpp"
 #include "tokenizer/vocabulary.hpp"
+#include "tokenloom/tokenizer.hpp"
 #include "unicode/properties.hpp"
 
 namespace tokenloom {

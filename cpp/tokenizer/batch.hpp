@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "tokenizer/tokenizer.hpp"
+#include "tokenloom/tokenizer.hpp"
 
 namespace tokenloom {
 

@@ -4,8 +4,8 @@
 #include <bit>
 #include <span>
 
-#include "base/error.hpp"
 #include "tokenizer/cache/huge_array.hpp"
+#include "tokenloom/error.hpp"
 
 namespace tokenloom {
 namespace {

@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "base/buffer.hpp"
 #include "tokenizer/vocabulary.hpp"
+#include "tokenloom/buffer.hpp"
 
 namespace tokenloom {
 

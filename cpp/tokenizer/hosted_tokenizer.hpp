@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "base/channel.hpp"
-#include "tokenizer/tokenizer.hpp"
 #include "tokenizer/vocabulary.hpp"
+#include "tokenloom/tokenizer.hpp"
 
 namespace tokenloom {
 

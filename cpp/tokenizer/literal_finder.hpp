@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/byte_lanes.hpp"
+#include "simd/byte_lanes.hpp"
 #include "tokenizer/byte_trie.hpp"
 
 namespace tokenloom {

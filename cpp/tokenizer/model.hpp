@@ -3,8 +3,8 @@
 #include <memory>
 #include <string_view>
 
-#include "base/buffer.hpp"
-#include "base/token_id.hpp"
+#include "tokenloom/buffer.hpp"
+#include "tokenloom/token_id.hpp"
 
 namespace tokenloom {
 

@@ -5,8 +5,8 @@
 #include "tokenizer/decoder.hpp"
 #include "tokenizer/model.hpp"
 #include "tokenizer/normalize/normalizer.hpp"
-#include "tokenizer/tokenizer.hpp"
 #include "tokenizer/vocabulary.hpp"
+#include "tokenloom/tokenizer.hpp"
 
 namespace tokenloom {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <type_traits>
 
-#include "formats/byte_lanes.hpp"
+#include "simd/byte_lanes.hpp"
 
 // Finds the rare bytes at which a pass over a text has work to do.
 namespace tokenloom {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/error.hpp"
 #include "base/hash.hpp"
+#include "tokenloom/error.hpp"
 
 namespace tokenloom {
 namespace {

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "base/token_id.hpp"
+#include "tokenloom/token_id.hpp"
 
 namespace tokenloom {
 

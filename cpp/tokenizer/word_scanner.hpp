@@ -4,8 +4,8 @@
 #include <span>
 #include <string_view>
 
-#include "base/buffer.hpp"
 #include "simd/portable.hpp"
+#include "tokenloom/buffer.hpp"
 
 namespace tokenloom {
 

@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "encode/text_encoder.hpp"
 #include "formats/file_input.hpp"
 #include "loader/loader.hpp"
 #include "rows/causal_rows.hpp"
 #include "tokenizer/load/load.hpp"
+#include "tokenloom/text_encoder.hpp"
 
 namespace tl = tokenloom;
 

@@ -5,10 +5,10 @@
 #include <map>
 
 #include "backends.hpp"
-#include "base/error.hpp"
 #include "tokenizer/bpe/merger.hpp"
 #include "tokenizer/split/chunk.hpp"
 #include "tokenizer/split/matcher.hpp"
+#include "tokenloom/error.hpp"
 #include "unicode/utf8.hpp"
 
 namespace tokenloom {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/random.hpp"
-#include "encode/ids_encoder.hpp"
+#include "documents/ids_encoder.hpp"
 #include "rows/denoising_rows.hpp"
 
 namespace tokenloom {

@@ -1,12 +1,12 @@
-#include "formats/json.hpp"
+#include "tokenloom/json.hpp"
 
 #include <gtest/gtest.h>
 
 #include <cmath>
 
-#include "base/error.hpp"
 #include "formats/field_reader.hpp"
-#include "formats/utf8_check.hpp"
+#include "tokenloom/error.hpp"
+#include "unicode/utf8_check.hpp"
 
 namespace tokenloom {
 namespace {

@@ -5,10 +5,10 @@
 #include <map>
 #include <set>
 
-#include "base/error.hpp"
 #include "base/random.hpp"
 #include "prepare/batch_stream.hpp"
 #include "prepare/tokenize_job.hpp"
+#include "tokenloom/error.hpp"
 
 namespace tokenloom {
 namespace {

@@ -5,7 +5,6 @@
 #include <thread>
 #include <vector>
 
-#include "base/error.hpp"
 #include "base/random.hpp"
 #include "tokenizer/batch.hpp"
 #include "tokenizer/hosted_tokenizer.hpp"
@@ -14,6 +13,7 @@
 #include "tokenizer/normalize/edits.hpp"
 #include "tokenizer/normalize/sentencepiece.hpp"
 #include "tokenizer/normalize/unicode_steps.hpp"
+#include "tokenloom/error.hpp"
 #include "unicode/utf8.hpp"
 
 namespace tokenloom {

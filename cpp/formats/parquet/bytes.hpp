@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "base/error.hpp"
+#include "tokenloom/error.hpp"
 
 namespace tokenloom::parquet {
 

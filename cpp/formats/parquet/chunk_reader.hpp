@@ -4,10 +4,10 @@
 #include <optional>
 #include <vector>
 
-#include "base/buffer.hpp"
 #include "formats/parquet/row_groups.hpp"
 #include "formats/parquet/run_decoder.hpp"
 #include "io/byte_stream.hpp"
+#include "tokenloom/buffer.hpp"
 
 namespace tokenloom::parquet {
 

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "formats/block_builder.hpp"
-#include "formats/json_writer.hpp"
 #include "formats/parquet/chunk_reader.hpp"
 #include "formats/parquet/schema.hpp"
+#include "json/json_writer.hpp"
 
 namespace tokenloom::parquet {
 namespace {

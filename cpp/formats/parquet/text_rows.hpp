@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "formats/input_file.hpp"
-#include "formats/record.hpp"
 #include "io/buffer_pool.hpp"
 #include "io/byte_stream.hpp"
+#include "tokenloom/record.hpp"
 
 namespace tokenloom::parquet {
 

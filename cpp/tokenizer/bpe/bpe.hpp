@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "base/token_id.hpp"
 #include "tokenizer/model.hpp"
 #include "tokenizer/split/pattern.hpp"
+#include "tokenloom/token_id.hpp"
 
 // The BPE models. A spec's strings are valid UTF-8 and need only last until its factory returns. A factory
 // throws DataError for a damaged vocabulary (the caller adds the file's name), and returns null for a sound

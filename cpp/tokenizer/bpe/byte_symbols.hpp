@@ -5,10 +5,10 @@
 #include <string_view>
 #include <vector>
 
-#include "base/buffer.hpp"
 #include "tokenizer/bpe/ascii_symbols.hpp"
 #include "tokenizer/bpe/cut_filter.hpp"
 #include "tokenizer/bpe/merge_table.hpp"
+#include "tokenloom/buffer.hpp"
 
 namespace tokenloom {
 

@@ -6,10 +6,10 @@
 #include <unordered_map>
 #include <vector>
 
-#include "base/buffer.hpp"
 #include "tokenizer/bpe/ascii_symbols.hpp"
 #include "tokenizer/bpe/char_model.hpp"
 #include "tokenizer/bpe/token_index.hpp"
+#include "tokenloom/buffer.hpp"
 
 namespace tokenloom {
 

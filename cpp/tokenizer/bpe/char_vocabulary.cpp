@@ -5,9 +5,9 @@
 #include <string>
 #include <unordered_set>
 
-#include "base/error.hpp"
 #include "tokenizer/bpe/char_model.hpp"
 #include "tokenizer/bpe/token_index.hpp"
+#include "tokenloom/error.hpp"
 #include "unicode/utf8.hpp"
 
 namespace tokenloom {

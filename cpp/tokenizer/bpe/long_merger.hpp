@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "base/buffer.hpp"
 #include "tokenizer/bpe/merge_table.hpp"
+#include "tokenloom/buffer.hpp"
 
 namespace tokenloom {
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "base/random.hpp"
-#include "base/token_id.hpp"
 #include "tokenizer/cache/huge_array.hpp"
+#include "tokenloom/token_id.hpp"
 
 namespace tokenloom {
 

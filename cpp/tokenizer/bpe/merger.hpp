@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "base/buffer.hpp"
 #include "tokenizer/bpe/long_merger.hpp"
 #include "tokenizer/bpe/merge_table.hpp"
+#include "tokenloom/buffer.hpp"
 
 namespace tokenloom {
 

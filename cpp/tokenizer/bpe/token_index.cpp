@@ -5,8 +5,8 @@
 #include <bit>
 #include <string>
 
-#include "base/error.hpp"
 #include "base/hash.hpp"
+#include "tokenloom/error.hpp"
 
 namespace tokenloom {
 

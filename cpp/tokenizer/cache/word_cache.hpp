@@ -4,10 +4,10 @@
 #include <span>
 #include <string_view>
 
-#include "base/buffer.hpp"
-#include "base/token_id.hpp"
 #include "tokenizer/cache/huge_array.hpp"
 #include "tokenizer/cache/word_slot.hpp"
+#include "tokenloom/buffer.hpp"
+#include "tokenloom/token_id.hpp"
 
 namespace tokenloom {
 

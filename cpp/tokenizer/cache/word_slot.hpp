@@ -4,8 +4,8 @@
 #include <array>
 #include <cstdint>
 
-#include "base/token_id.hpp"
 #include "simd/portable.hpp"
+#include "tokenloom/token_id.hpp"
 
 namespace tokenloom {
 

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <limits>
 
-#include "base/error.hpp"
-#include "formats/json_scanner.hpp"
-#include "formats/utf8_check.hpp"
+#include "json/json_scanner.hpp"
+#include "tokenloom/error.hpp"
+#include "unicode/utf8_check.hpp"
 
 namespace tokenloom {
 namespace {

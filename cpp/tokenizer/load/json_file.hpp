@@ -4,10 +4,10 @@
 #include <string_view>
 #include <vector>
 
-#include "base/buffer.hpp"
-#include "formats/json.hpp"
 #include "tokenizer/bpe/bpe.hpp"
 #include "tokenizer/vocabulary.hpp"
+#include "tokenloom/buffer.hpp"
+#include "tokenloom/json.hpp"
 
 namespace tokenloom {
 

@@ -6,16 +6,10 @@
 #include <string_view>
 #include <vector>
 
-#include "tokenizer/tokenizer.hpp"
 #include "tokenizer/vocabulary.hpp"
+#include "tokenloom/tokenizer.hpp"
 
 namespace tokenloom {
-
-// Special tokens to put after a file's own. One that the vocabulary has already keeps its id.
-struct TokenAdditions {
-  std::vector<std::string> tokens;
-  size_t extra_ids = 0;  // Then <extra_id_k> for each k below this, highest first.
-};
 
 struct LoadedTokenizer {
   std::shared_ptr<const Vocabulary> vocabulary;
@@ -40,10 +34,6 @@ struct LoadedTokenizer {
 // Each takes a file's bytes, which need not outlive the call, and throws DataError if they are damaged.
 LoadedTokenizer load_tokenizer_json(std::string_view bytes, const TokenAdditions& additions = {});
 LoadedTokenizer load_sentencepiece(std::string_view bytes, const TokenAdditions& additions = {});
-
-// Opens a tokenizer.json or a SentencePiece .model. Throws RecipeError if the engine cannot run it alone.
-std::shared_ptr<const Tokenizer> open_tokenizer(const std::string& path,
-                                                const TokenAdditions& additions = {});
 
 // The id of <extra_id_k>, which some SentencePiece vocabularies spell with a U+2581 in front.
 std::optional<TokenId> find_sentinel(const Vocabulary& vocabulary, size_t k);

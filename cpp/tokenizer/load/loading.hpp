@@ -4,10 +4,10 @@
 #include <string_view>
 #include <vector>
 
-#include "base/error.hpp"
 #include "base/hash.hpp"
 #include "tokenizer/load/load.hpp"
 #include "tokenizer/native_tokenizer.hpp"
+#include "tokenloom/error.hpp"
 
 // What the readers of the two file formats share.
 namespace tokenloom {

@@ -6,7 +6,7 @@
 #include <string>
 #include <unordered_set>
 
-#include "base/error.hpp"
+#include "tokenloom/error.hpp"
 #include "unicode/utf8.hpp"
 
 namespace tokenloom {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/error.hpp"
+#include "tokenloom/error.hpp"
 #include "unicode/utf8.hpp"
 
 namespace tokenloom {

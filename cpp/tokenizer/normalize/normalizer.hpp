@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/buffer.hpp"
+#include "tokenloom/buffer.hpp"
 
 namespace tokenloom {
 

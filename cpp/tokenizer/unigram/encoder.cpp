@@ -5,7 +5,7 @@
 #include <cmath>
 #include <limits>
 
-#include "formats/byte_lanes.hpp"
+#include "simd/byte_lanes.hpp"
 #include "tokenizer/cache/word_cache.hpp"
 
 // Every path passes through the cuts, so in exact arithmetic the words between them could be encoded alone.

@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "base/buffer.hpp"
 #include "tokenizer/byte_trie.hpp"
 #include "tokenizer/unigram/unigram.hpp"
+#include "tokenloom/buffer.hpp"
 
 namespace tokenloom {
 

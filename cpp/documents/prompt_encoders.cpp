@@ -1,0 +1,161 @@
+#include "documents/prompt_encoders.hpp"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "documents/record_fields.hpp"
+#include "documents/words.hpp"
+#include "tokenloom/error.hpp"
+
+namespace tokenloom {
+namespace {
+
+using Status = RecordOutcome::Status;
+
+enum Field : uint8_t { kPrompt, kReply, kInput };
+
+// Two texts for each record: empty ones where it is no document.
+using TextPairs = std::vector<std::string>;
+
+class PromptEncoder : public RecordEncoder {
+ public:
+  PromptEncoder(std::shared_ptr<const Tokenizer> tokenizer, PromptOptions options, FieldNames input)
+      : tokenizer_(std::move(tokenizer)), options_(std::move(options)), input_(std::move(input)) {}
+
+  EncodedRecords encode(std::span<const RawRecord> records,
+                        std::span<const uint64_t> /*keys*/) const override {
+    EncodedRecords result;
+    result.outcomes.resize(records.size());
+    const TextPairs texts = read(records, result);
+    const std::vector<std::string_view> views(texts.begin(), texts.end());
+    const EncodedTexts encoded = encode_words(*tokenizer_, views, options_.special_text, markers());
+    for (size_t i = 0; i < records.size(); ++i) {
+      RecordOutcome& outcome = result.outcomes[i];
+      if (outcome.status == Status::kDocument) {
+        outcome.has_special_text =
+            (encoded.has_special_text[2 * i] | encoded.has_special_text[2 * i + 1]) != 0;
+        const size_t unlearned = join(encoded.ids[2 * i], encoded.ids[2 * i + 1], result.ids.values);
+        if (!options_.loss_on_prompt) add_loss(unlearned, result);
+        if (result.ids.values.size() == result.ids.offsets.back()) outcome.status = Status::kEmpty;
+      }
+      result.ids.close_row();
+    }
+    return result;
+  }
+
+ private:
+  virtual std::vector<TokenId> markers() const = 0;
+  // The text that is tokenized besides the prompt.
+  virtual std::string second_text(std::string_view prompt, std::string_view reply) const = 0;
+  // Appends the document, and returns how many of its ids come before the reply.
+  virtual size_t join(std::span<const TokenId> prompt, std::span<const TokenId> second,
+                      Buffer<TokenId>& out) const = 0;
+
+  TextPairs read(std::span<const RawRecord> records, EncodedRecords& result) const {
+    TextPairs texts(2 * records.size());
+    RecordFields fields(records, {options_.prompt, options_.reply, input_});
+    for (size_t i = 0; i < records.size(); ++i) {
+      std::string prompt;
+      std::string_view reply;
+      try {
+        fields.read(i);
+        prompt = fields.text(kPrompt);
+        reply = fields.text(kReply);
+        if (fields.has(kInput) && !fields.text(kInput).empty()) (prompt += ' ') += fields.text(kInput);
+      } catch (const DataError& error) {
+        result.mark_bad(i, error.what());
+        continue;
+      }
+      RecordOutcome& outcome = result.outcomes[i];
+      outcome.text_bytes = prompt.size() + reply.size();
+      outcome.lone_surrogates = fields.lone_surrogates();
+      if (is_held_out(options_.holdout, {prompt, reply})) {
+        outcome.status = Status::kHeldOut;
+      } else if (outcome.text_bytes == 0) {
+        outcome.status = Status::kEmpty;
+      } else {
+        texts[2 * i + 1] = second_text(prompt, reply);
+        texts[2 * i] = std::move(prompt);
+      }
+    }
+    return texts;
+  }
+
+  static void add_loss(size_t unlearned, EncodedRecords& result) {
+    const size_t begin = result.loss.size();
+    result.loss.resize(result.ids.values.size());
+    std::fill(std::fill_n(result.loss.begin() + begin, unlearned, 0), result.loss.end(), 1);
+  }
+
+  const std::shared_ptr<const Tokenizer> tokenizer_;
+  const PromptOptions options_;
+  const FieldNames input_;
+};
+
+class InstructionEncoder final : public PromptEncoder {
+ public:
+  InstructionEncoder(std::shared_ptr<const Tokenizer> tokenizer, PromptOptions options,
+                     InstructionOptions instruction)
+      : PromptEncoder(std::move(tokenizer), std::move(options), std::move(instruction.input)),
+        user_(instruction.user),
+        assistant_(instruction.assistant) {}
+
+ private:
+  std::vector<TokenId> markers() const override {
+    std::vector<TokenId> markers;
+    if (user_) markers.push_back(*user_);
+    if (assistant_) markers.push_back(*assistant_);
+    return markers;
+  }
+
+  std::string second_text(std::string_view /*prompt*/, std::string_view reply) const override {
+    return std::string(reply);
+  }
+
+  size_t join(std::span<const TokenId> prompt, std::span<const TokenId> reply,
+              Buffer<TokenId>& out) const override {
+    if (user_) out.push_back(*user_);
+    out.append(prompt);
+    if (assistant_) out.push_back(*assistant_);
+    out.append(reply);
+    return prompt.size() + user_.has_value() + assistant_.has_value();
+  }
+
+  const std::optional<TokenId> user_;
+  const std::optional<TokenId> assistant_;
+};
+
+class CompletionEncoder final : public PromptEncoder {
+ public:
+  using PromptEncoder::PromptEncoder;
+
+ private:
+  std::vector<TokenId> markers() const override { return {}; }
+
+  std::string second_text(std::string_view prompt, std::string_view reply) const override {
+    return std::string(prompt).append(reply);
+  }
+
+  size_t join(std::span<const TokenId> prompt, std::span<const TokenId> whole,
+              Buffer<TokenId>& out) const override {
+    out.append(whole);
+    return shared_ids(prompt, whole);
+  }
+};
+
+}  // namespace
+
+std::shared_ptr<const RecordEncoder> instruction_encoder(std::shared_ptr<const Tokenizer> tokenizer,
+                                                         PromptOptions options,
+                                                         InstructionOptions instruction) {
+  return std::make_shared<InstructionEncoder>(std::move(tokenizer), std::move(options),
+                                              std::move(instruction));
+}
+
+std::shared_ptr<const RecordEncoder> completion_encoder(std::shared_ptr<const Tokenizer> tokenizer,
+                                                        PromptOptions options) {
+  return std::make_shared<CompletionEncoder>(std::move(tokenizer), std::move(options), FieldNames{});
+}
+
+}  // namespace tokenloom

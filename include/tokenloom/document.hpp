@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "record.hpp"
+#include "token_id.hpp"
+
+namespace tokenloom {
+
+// Where a document came from: arguments for RecordInput::locate, or in `line` a store's index.
+struct Origin {
+  uint64_t split = 0;
+  uint64_t line = 0;
+  uint64_t pass = 0;
+};
+
+// A view of the tokens [bos] ids [eos]. Cheap to copy; making one reads none of the ids.
+struct Document {
+  std::shared_ptr<const void> storage;  // Null for a store, which outlives its documents.
+  const void* ids = nullptr;
+  const uint8_t* loss = nullptr;      // Beside `ids`; null if every token is trained on.
+  const RawRecord* record = nullptr;  // Only where the source keeps records.
+  uint64_t id_count = 0;
+  size_t id_bytes = sizeof(TokenId);
+  std::optional<TokenId> bos;
+  std::optional<TokenId> eos;
+
+  uint64_t text_bytes = 0;
+  Origin origin;
+
+  // Set by the mixer.
+  uint32_t source = 0;  // Index among the mixer's sources.
+  uint64_t key = 0;     // For random choices about this document in this pass.
+  uint64_t begin = 0;   // Tokens [begin, begin + length) survive the layout's cut.
+  uint64_t length = 0;
+
+  uint64_t full_length() const { return id_count + bos.has_value() + eos.has_value(); }
+
+  // Positions count from the BOS, if there is one, whatever `begin` is.
+  void copy_tokens(uint64_t from, uint64_t count, int64_t* out) const;
+  bool has_loss(uint64_t position) const {
+    const uint64_t index = position - bos.has_value();
+    return loss == nullptr || (index < id_count ? loss[index] != 0 : position > 0);
+  }
+};
+
+// Where the ids themselves start with `bos` or end with `eos`, makes those the document's own.
+// Precondition: it has no loss mask.
+void detach_marks(Document& document, std::optional<TokenId> bos, std::optional<TokenId> eos);
+
+// Rewrites a whole document before it is measured, cut and mixed. Called by one thread.
+class DocumentTransform {
+ public:
+  virtual ~DocumentTransform() = default;
+  virtual void apply(Document& document) const = 0;
+};
+
+}  // namespace tokenloom
