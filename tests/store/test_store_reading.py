@@ -17,7 +17,7 @@ import tokenloom as tl
 from tokenloom.store.documents import StoreDocuments
 from tokenloom.tokenizer import details
 
-VERSION_1 = Path(__file__).parent / "version-1"
+VERSION_1 = Path(__file__).parents[1] / "compat" / "version-1"
 
 
 def reference_ids(texts, folder=SMALL_TOKENIZER):
