@@ -19,7 +19,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tests.support.data import zstd
-from tokenloom.sources import resolve
+from tokenloom.catalog import resolve
+from tokenloom.host import Host
 
 from .common import CORPUS, TOKENIZERS, print_table, read_texts, run_process
 
@@ -84,11 +85,12 @@ def _busy_python() -> Iterator[None]:
 
 
 def _read_seconds(path: Path, expected: tuple[int, int]) -> float:
-    source = resolve(path).open(FIELDS, threads=1)
+    host = Host(threads=1)
+    source = host.open(resolve(path), FIELDS)
     start = time.perf_counter()
-    found = source.core.scan(FIELDS)
+    found = source.scan(FIELDS)
     seconds = time.perf_counter() - start
-    source.close()
+    host.close()
     assert found == expected, (path, found, expected)
     return seconds
 

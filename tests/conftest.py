@@ -3,6 +3,8 @@ import os
 import pytest
 from support.data import DATA
 
+pytest_plugins = ["support.source_fixtures"]
+
 os.environ.update(
     RAY_USAGE_STATS_ENABLED="0",
     AWS_EC2_METADATA_DISABLED="true",

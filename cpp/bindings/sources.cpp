@@ -6,7 +6,7 @@
 
 #include "bindings/channel.hpp"
 #include "formats/file_input.hpp"
-#include "formats/host.hpp"
+#include "host/host.hpp"
 #include "io/zstd_stream.hpp"
 
 namespace tokenloom::bindings {
@@ -103,17 +103,18 @@ void bind_input(nb::module_& module) {
       .def(
           "__init__",
           [](Input* self, std::vector<InputFile> files, const std::vector<SplitTuple>& tuples,
-             WantedFields fields, uint64_t max_record_bytes, const ChannelHandle<HostChannel>& channel) {
+             WantedFields fields, uint64_t max_record_bytes, const ChannelHandle<HostChannel>& channel,
+             size_t source) {
             std::vector<Split> splits;
             splits.reserve(tuples.size());
             for (const auto& [file, begin, end, stored_bytes] : tuples)
               splits.push_back({file, begin, end, stored_bytes});
             new (self) Input{make_file_input(std::move(files), std::move(splits),
                                              {std::move(fields), max_record_bytes},
-                                             make_process_bound<Host>(channel.shared))};
+                                             std::make_shared<Host>(channel.shared, source))};
           },
           nb::arg("files"), nb::arg("splits"), nb::arg("fields").none(), nb::arg("max_record_bytes"),
-          nb::arg("channel"))
+          nb::arg("channel"), nb::arg("source"))
       .def_prop_ro("split_count", [](const Input& self) { return self.shared->split_count(); })
       .def(
           "open",

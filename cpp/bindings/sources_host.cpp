@@ -4,8 +4,8 @@
 
 #include "bindings/channel.hpp"
 #include "formats/arrow_rows.hpp"
-#include "formats/host.hpp"
 #include "formats/parquet/row_groups.hpp"
+#include "host/host.hpp"
 
 // Answers are copied, so the engine never holds memory whose release would need the GIL.
 namespace tokenloom::bindings {
@@ -15,16 +15,16 @@ using Self = ChannelHandle<HostChannel>;
 using Call = HostChannel::Call;
 using Capsules = std::pair<nb::capsule, nb::capsule>;
 
-void answer_bytes(Self& self, Call& call, const std::vector<nb::bytes>& pieces, bool wants_input,
+void answer_bytes(Self& self, Call& call, const std::vector<nb::bytes>& chunks, bool wants_input,
                   bool is_last) {
   HostResponse response;
   response.wants_input = wants_input;
   response.is_last = is_last;
   size_t size = 0;
-  for (const nb::bytes& piece : pieces) size += piece.size();
+  for (const nb::bytes& chunk : chunks) size += chunk.size();
   response.bytes.spare(size);
   // The copy is shorter than the wait to get the GIL back would be.
-  for (const nb::bytes& piece : pieces) response.bytes.append({piece.c_str(), piece.size()});
+  for (const nb::bytes& chunk : chunks) response.bytes.append({chunk.c_str(), chunk.size()});
   self.shared->answer(call, std::move(response));
 }
 
@@ -93,6 +93,7 @@ void bind_source_host(nb::module_& module) {
     classes.call.def_prop_ro(name, [member](const Call& call) { return call.request.*member; });
   };
   expose("kind", &HostRequest::kind);
+  expose("source", &HostRequest::source);
   expose("stream", &HostRequest::stream);
   expose("file", &HostRequest::file);
   expose("begin", &HostRequest::begin);

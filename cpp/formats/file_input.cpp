@@ -6,9 +6,9 @@
 #include <mutex>
 #include <utility>
 
-#include "formats/host.hpp"
 #include "formats/parquet/text_rows.hpp"
 #include "formats/text_reader.hpp"
+#include "host/host.hpp"
 #include "io/decoded_text.hpp"
 #include "io/local_file.hpp"
 #include "tokenloom/error.hpp"

@@ -69,13 +69,17 @@ class Service:
 
     def _serve(self, handle: Callable[[Any], None]) -> None:
         while (call := self._channel.take()) is not None:
-            try:
-                handle(call)
-            except BaseException as error:  # The engine would wait for ever on an unanswered call.
-                message = str(error)
-                if not isinstance(error, TokenloomError):
-                    message = f"{type(error).__name__}: {message}"
-                self._channel.fail(call, message.encode(errors="backslashreplace").decode())
+            self.answer(call, handle)
+
+    def answer(self, call: Any, handle: Callable[[Any], None]) -> None:
+        """Fails the call if `handle` raises, since the engine would wait for ever on an unanswered one."""
+        try:
+            handle(call)
+        except BaseException as error:
+            message = str(error)
+            if not isinstance(error, TokenloomError):
+                message = f"{type(error).__name__}: {message}"
+            self._channel.fail(call, message.encode(errors="backslashreplace").decode())
 
     def close(self) -> None:
         """Cancels the engine's waiting calls and ends the threads. Does nothing in a forked child."""

@@ -8,9 +8,9 @@
 #include "base/mapped_file.hpp"
 #include "formats/arrow_rows.hpp"
 #include "formats/file_input.hpp"
-#include "formats/host.hpp"
 #include "formats/parquet/run_decoder.hpp"
 #include "formats/parquet/thrift.hpp"
+#include "host/host.hpp"
 #include "io/snappy.hpp"
 #include "io/zstd_stream.hpp"
 
@@ -147,14 +147,15 @@ TEST_F(Reading, ThreadsShareAnInputAndItsHost) {
         {write("a.txt", content), "a.txt", content.size(), Format::kLines, false},
         {"", "remote.txt", content.size(), Format::kLines, true}};
     const auto input =
-        make_file_input(files, cut_into_splits(files, 1'200'000), {}, std::make_shared<Host>(channel));
+        make_file_input(files, cut_into_splits(files, 1'200'000), {}, std::make_shared<Host>(channel, 0));
     Records expected = lines;
     expected.insert(expected.end(), lines.begin(), lines.end());
     std::thread other([&] { EXPECT_TRUE(read_all(*input) == expected); });
     EXPECT_TRUE(read_all(*input) == expected);
     other.join();
   }
-  host.join();  // The channel closed with the input.
+  channel->close();
+  host.join();
 }
 
 TEST(ArrowRows, HonoursOffsetsAndNulls) {

@@ -17,7 +17,7 @@ from support.data import ROOT, read_texts, zstd
 from support.reading import check_reopening, drain, opened, raw_records, texts
 
 from tokenloom import DataError
-from tokenloom.sources import decoders
+from tokenloom.host import decoders
 
 CODECS = {"zst": zstd.compress, "gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress}
 TEXTS = [f"document {index} 日本語 {random.Random(index).random()}" for index in range(60)]

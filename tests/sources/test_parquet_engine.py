@@ -21,7 +21,7 @@ from support.reading import (
 )
 
 from tokenloom import DataError
-from tokenloom.sources import tables
+from tokenloom.host import tables
 
 
 @pytest.fixture

@@ -4,7 +4,8 @@ import contextlib
 import json
 
 from tokenloom import DataError, _core
-from tokenloom.sources import resolve
+from tokenloom.catalog import resolve
+from tokenloom.host import Host
 
 TEXT = [["text", "content"]]
 Kind = _core.RecordKind
@@ -12,11 +13,8 @@ Kind = _core.RecordKind
 
 @contextlib.contextmanager
 def opened(path, fields=TEXT, max_record_bytes=256 << 20, **options):
-    source = resolve(path, **options).open(fields, threads=2, max_record_bytes=max_record_bytes)
-    try:
-        yield source.core
-    finally:
-        source.close()
+    with contextlib.closing(Host(threads=2)) as host:
+        yield host.open(resolve(path, **options), fields, max_record_bytes)
 
 
 def drain(reader):

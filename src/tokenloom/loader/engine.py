@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from .. import _core
 from .._log import logger, printable, warn
 from .._threads import close_at_exit, usable_cores
+from ..host import Host
 from ..recipe.source import Holdout
 from ..templates import TEXT_FIELDS
 from ..tokenizer import details
@@ -119,7 +120,9 @@ def _options(plan: Plan, share: Share, place: Place, services: ExitStack) -> _co
         opened = details(plan.vocabulary.tokenizer).open(threads)
         services.callback(opened.close)
         tokenizer = opened.core
-    sources = [_open_source(source, plan, tokenizer, threads, services) for source in plan.sources]
+    host = Host(threads)
+    services.callback(host.close)
+    sources = [_open_source(source, plan, tokenizer, host, services) for source in plan.sources]
     for source, key in zip(sources, place.keys, strict=True):
         source.key = key
     options.sources = sources
@@ -127,7 +130,7 @@ def _options(plan: Plan, share: Share, place: Place, services: ExitStack) -> _co
 
 
 def _open_source(
-    planned: PlannedSource, plan: Plan, tokenizer: _core.Tokenizer | None, threads: int, services: ExitStack
+    planned: PlannedSource, plan: Plan, tokenizer: _core.Tokenizer | None, host: Host, services: ExitStack
 ) -> _core.Source:
     source = _core.Source()
     source.name, source.weight = printable(planned.name), planned.weight
@@ -152,7 +155,5 @@ def _open_source(
         encoder = _core.record_checker([field] if field else TEXT_FIELDS if part else [], holdout)
         source.keep_records = True
     fields = encoding.fields if encoding else None
-    records = planned.listing.open(fields, threads=threads, max_record_bytes=plan.recipe.max_record_bytes)
-    services.callback(records.close)
-    source.read_records(records.core, encoder)
+    source.read_records(host.open(planned.listing, fields, plan.recipe.max_record_bytes), encoder)
     return source

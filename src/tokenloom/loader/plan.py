@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from .._log import warn
+from ..catalog import Listing, resolve
 from ..errors import RecipeError
 from ..recipe.checks import Option, parse_option, plain
 from ..recipe.layouts import Crop
 from ..recipe.recipe import Recipe
 from ..recipe.source import Source, source_names
 from ..recipe.templates import TEMPLATES, Chat, Template, Text, Tokens, is_jinja
-from ..sources import Listing, resolve
 from ..store.documents import Documents, export_tokenizers, open_documents
 from ..templates import Encoding, plan_encoding
 from .rows import SourceRole, choose_layout, plan_rows

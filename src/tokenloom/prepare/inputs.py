@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+from ..catalog import Listing, resolve
 from ..errors import DataError, RecipeError
-from ..sources import Listing, resolve
 from ..store.documents import StoreDocuments, local_root
 from ..tokenizer import Tokenizer, details
 from .files import digest

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _core
+from ..host import Host
 from ..tokenizer import details
 from .files import read_receipt, remove, write_receipt
 from .settings import Done, Report
 
 if TYPE_CHECKING:
-    from ..sources import Listing
-    from ..sources.server import OpenSource
+    from ..catalog import Listing
     from ..tokenizer import Tokenizer
 
 SHARD_BYTES = 256 << 20
@@ -67,10 +67,8 @@ class Tokenizing(NamedTuple):
     def _skip_rule(self) -> list[Any]:
         return [self.on_error, self.max_record_bytes]
 
-    def open_input(self, number: int, threads: int) -> OpenSource:
-        return self.listings[number].open(
-            [self.field], threads=threads, max_record_bytes=self.max_record_bytes
-        )
+    def open_input(self, number: int, host: Host) -> _core.RecordInput:
+        return host.open(self.listings[number], [self.field], self.max_record_bytes)
 
     def run(self, tasks: Sequence[Group], threads: int, report: Report) -> Done:
         pending = [(group, r) for group in tasks if not is_complete(r := self.finished(group))]
@@ -79,17 +77,15 @@ class Tokenizing(NamedTuple):
             receipts[-1]["next"] if receipts else [group.first_split, 0, 0] for group, receipts in pending
         ]
         with contextlib.ExitStack() as joined, contextlib.ExitStack() as served:
-            inputs = {
-                number: served.enter_context(contextlib.closing(self.open_input(number, threads)))
-                for number in {group.input for group in groups}
-            }
+            host = served.enter_context(contextlib.closing(Host(threads)))
+            inputs = {number: self.open_input(number, host) for number in {group.input for group in groups}}
             tokenizer = served.enter_context(contextlib.closing(details(self.tokenizer).open(threads)))
             shard_tasks = []
             for (group, receipts), start in zip(pending, starts, strict=True):
                 os.makedirs(group.folder, exist_ok=True)
                 shard_tasks.append(
                     _core.ShardTask(
-                        input=inputs[group.input].core,
+                        input=inputs[group.input],
                         start=(start[0], start[1], start[2]),
                         end_split=group.end_split,
                         first_origin=group.first_origin,

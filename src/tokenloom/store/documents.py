@@ -13,7 +13,7 @@ from ..errors import DataError, RecipeError
 from .manifest import EXPORT_NAME, TOKENIZER_FOLDER, check_tokenizer_file, checksum, read_manifest
 
 if TYPE_CHECKING:
-    from ..sources import Listing
+    from ..catalog import Listing
     from ..tokenizer import Tokenizer
 
 _SAMPLE_BYTES = 1 << 16

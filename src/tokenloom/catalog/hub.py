@@ -7,8 +7,6 @@ import hashlib
 import json
 import os
 import re
-import urllib.error
-import urllib.parse
 import uuid
 from collections.abc import Callable
 from typing import Any
@@ -16,36 +14,22 @@ from typing import Any
 from .._cache import cache_folder
 from .._log import logger
 from ..errors import DataError, RecipeError
-from . import http, local
+from ..transport.hub import ACCESS_ADVICE, parse_url
+from ..transport.retry import http_reply, listing_call, retrying
+from . import local
 from .folder import Folder
-from .retry import http_reply, listing_call, retrying
 
-_URL = re.compile(
-    r"hf://((?P<kind>dataset|space)s/)?(?P<repo>[^/@]+(/[^/@]+)?)"
-    r"(@(?P<revision>refs/convert/\w+|refs/pr/\d+|[^/]+))?(/(?P<inside>.*))?",
-    re.DOTALL,
-)
 _COMMIT = re.compile("[0-9a-f]{40}")
 _FIRST_REPLY_SECONDS = 5.0
 _REPLY_SECONDS = 60.0
 # Past this many folders, one listing of the whole repository takes fewer requests.
 _MAX_FOLDER_LISTINGS = 16
-_ACCESS = "If it is gated or private, accept its terms on its page, and run `hf auth login` or set HF_TOKEN"
 
 Repositories = dict[tuple[str, str, str | None], "HubFolder"]
 
 
-def _parse(url: str) -> tuple[str, str, str | None, str]:
-    """The kind of repository, its name, the revision, and the path inside it."""
-    match = _URL.fullmatch(url)
-    if match is None:
-        raise RecipeError(f"{url} is no Hub URL; write hf://datasets/OWNER/NAME, and then any path or glob")
-    revision = match["revision"] and urllib.parse.unquote(match["revision"])
-    return match["kind"] or "model", match["repo"], revision, (match["inside"] or "").strip("/")
-
-
 def open_url(url: str, pinned: str | None, repositories: Repositories) -> tuple[HubFolder, str]:
-    kind, repo, revision, inside = _parse(url)
+    kind, repo, revision, inside = parse_url(url)
     return _open(kind, repo, revision, pinned, repositories, guessed=False), inside
 
 
@@ -111,7 +95,7 @@ class HubFolder(Folder):
             status, headers = http_reply(error)
             if headers.get("x-error-code") == "RevisionNotFound":
                 raise RecipeError(f"{self.label} has no revision {self.revision!r}") from None
-            cause = f"it does not exist, or is closed to you (HTTP {status}). {_ACCESS}"
+            cause = f"it does not exist, or is closed to you (HTTP {status}). {ACCESS_ADVICE}"
             raise DataError(f"{self.label}: {cause if status in (401, 403, 404) else error}") from None
         return {
             "commit": info.sha,
@@ -148,7 +132,7 @@ class HubFolder(Folder):
             status, _ = http_reply(error)
             if status == 404 and below:
                 return {}
-            raise DataError(f"{error}. {_ACCESS}" if status in (401, 403) else str(error)) from None
+            raise DataError(f"{error}. {ACCESS_ADVICE}" if status in (401, 403) else str(error)) from None
 
     def _cached(self, what: str, make: Callable[[], Any]) -> Any:
         key = json.dumps([self._api.endpoint, self._kind, self.repo, self.revision, what])
@@ -163,27 +147,3 @@ class HubFolder(Folder):
             draft.write_text(json.dumps(value))
             os.replace(draft, path)
         return value
-
-
-class HubRanges(http.WebRanges):
-    """A file at a commit, read with the user's token and with no request to the Hub's API."""
-
-    def __init__(self, url: str, size: int) -> None:
-        from huggingface_hub import constants, hf_hub_url
-        from huggingface_hub.utils import build_hf_headers
-
-        if constants.HF_HUB_OFFLINE:
-            raise DataError(
-                "HF_HUB_OFFLINE is set, and Hub files are streamed; unset it, or read a local copy"
-            )
-        kind, repo, commit, name = _parse(url)
-        address = hf_hub_url(repo, name, repo_type=kind, revision=commit)
-        super().__init__(address, size, build_hf_headers(library_name="tokenloom"))
-
-    def open(self, begin: int, end: int) -> Any:
-        try:
-            return super().open(begin, end)
-        except urllib.error.HTTPError as error:
-            if error.code not in (401, 403):
-                raise
-            raise DataError(f"the Hub refuses access to the dataset (HTTP {error.code}). {_ACCESS}") from None

@@ -8,9 +8,8 @@ import threading
 from dataclasses import dataclass
 from typing import Protocol
 
-from .. import _core
 from ..errors import DataError
-from .listing import File
+from . import buckets, http, hub
 from .retry import retrying
 
 # Reading through a gap this small is quicker than a new request.
@@ -34,26 +33,23 @@ class _Connection:
     end: int
 
 
-def _ranges_of(file: File) -> _Ranges:
-    from . import buckets, http
-
-    if http.is_web(file.path):
-        return http.WebRanges(file.path, file.size, {})
-    if file.path.startswith("hf://") and not file.path.startswith("hf://buckets/"):
-        from .hub import HubRanges
-
-        return HubRanges(file.path, file.size)
-    return buckets.BucketRanges(file.path)
+def _ranges_of(url: str, size: int) -> _Ranges:
+    if http.is_web(url):
+        return http.WebRanges(url, size, {})
+    if url.startswith("hf://") and not url.startswith("hf://buckets/"):
+        return hub.HubRanges(url, size)
+    return buckets.BucketRanges(url)
 
 
 class RemoteFile(io.RawIOBase):
     """Its errors give the cause but not the file. Each column of a table keeps a connection of its own."""
 
-    def __init__(self, file: File, stop: threading.Event | None = None) -> None:
+    def __init__(self, url: str, size: int, label: str, stop: threading.Event | None = None) -> None:
         self._connections: list[_Connection] = []
-        self._file = file
+        self._size = size
+        self._label = label
         self._stop = stop
-        self._ranges = _ranges_of(file)
+        self._ranges = _ranges_of(url, size)
         self._position = 0
         self._expected: list[tuple[int, int]] = []
 
@@ -64,7 +60,7 @@ class RemoteFile(io.RawIOBase):
             if self._expected and begin <= self._expected[-1][1] + _GAP_BYTES:
                 begin, earlier_end = self._expected.pop()
                 end = max(end, earlier_end)
-            self._expected.append((begin, min(end, self._file.size)))
+            self._expected.append((begin, min(end, self._size)))
 
     def readable(self) -> bool:
         return True
@@ -73,18 +69,18 @@ class RemoteFile(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._file.size)[whence]
+        self._position = offset + (0, self._position, self._size)[whence]
         return self._position
 
     def read(self, size: int = -1) -> bytes:
-        left = max(self._file.size - self._position, 0)
+        left = max(self._size - self._position, 0)
         out = memoryview(bytearray(left if size < 0 else min(size, left)))
         filled = 0
         while filled < len(out):
             if self._stop is not None and self._stop.is_set():
                 raise DataError("the job was stopped")
             rest = out[filled:]
-            count = retrying(lambda: self._read_some(rest), self._file.label, self._stop)  # noqa: B023
+            count = retrying(lambda: self._read_some(rest), self._label, self._stop)  # noqa: B023
             filled += count
             self._position += count
         return bytes(out)
@@ -117,7 +113,7 @@ class RemoteFile(io.RawIOBase):
             return max(near, key=lambda one: one.position)
         if len(self._connections) >= _MAX_CONNECTIONS:
             self._drop(min(self._connections, key=lambda one: one.position))
-        run = bisect.bisect_right(self._expected, (at, self._file.size + 1))
+        run = bisect.bisect_right(self._expected, (at, self._size + 1))
         end = max(at + size, self._expected[run - 1][1] if run else 0)
         self._connections.append(_Connection(self._ranges.open(at, end), at, end))
         return self._connections[-1]
@@ -132,24 +128,9 @@ class RemoteFile(io.RawIOBase):
         super().close()
 
 
-class Fetching:
-    """Serves the engine the bytes of one remote file."""
-
-    def __init__(self, file: File, stop: threading.Event) -> None:
-        self._file = RemoteFile(file, stop)
-
-    def serve(self, channel: _core.SourceChannel, call: _core.SourceCall) -> None:
-        self._file.expect([(call.begin, call.end)])
-        self._file.seek(call.begin)
-        channel.answer_bytes(call, [self._file.read(call.size)], False, False)
-
-    def close(self) -> None:
-        self._file.close()
-
-
-def read_whole(file: File) -> bytes:
+def read_whole(url: str, size: int, label: str) -> bytes:
     try:
-        with RemoteFile(file) as remote:
+        with RemoteFile(url, size, label) as remote:
             return remote.read()
     except DataError as error:
-        raise DataError(f"{file.label}: {error}") from None
+        raise DataError(f"{label}: {error}") from None

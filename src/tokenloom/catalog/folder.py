@@ -31,9 +31,10 @@ class Folder(ABC):
 
     def read(self, name: str, size: int) -> bytes:
         """For small files that describe the data."""
-        from .remote import read_whole
+        from ..transport.remote_file import read_whole
 
-        return read_whole(self.file(name, size))
+        file = self.file(name, size)
+        return read_whole(file.path, size, file.label)
 
     def configs(self) -> Any:
         """The `configs` of the dataset card: the YAML at the top of README.md."""

@@ -19,6 +19,7 @@ from ..errors import DataError, RecipeError
 from . import layout, local, names
 from .folder import Folder
 from .listing import File, Listing, cut_into_splits
+from .memory import list_memory
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]*(://|::.*://)", re.IGNORECASE)
 
@@ -40,8 +41,6 @@ def resolve(
     elif isinstance(path, list | tuple) and _holds_paths(path, format):
         listing = resolver.several(path)
     else:
-        from .memory import list_memory
-
         if config or data_dir:
             raise RecipeError(f"data in memory has no `{'config' if config else 'data_dir'}`; leave it out")
         return list_memory(path, split)
@@ -181,17 +180,18 @@ class _Resolver:
         return self._folder(folder, url, inside)
 
     def _url(self, url: str) -> Listing:
-        from . import buckets, http
+        from ..transport import buckets, http
+        from .buckets import BucketFolder
 
         label = http.redact(url)
         is_web = http.is_web(url)
         # In a web address, "?" starts the query.
         if "*" in label if is_web else names.has_wildcard(url.rpartition("://")[2]):
             parent, pattern = names.split_glob(url)
-            return self._glob(buckets.BucketFolder(parent), pattern, label)
+            return self._glob(BucketFolder(parent), pattern, label)
         size = None if url.endswith("/") else http.size_of(url) if is_web else buckets.size_of(url)
         if size is None:
-            return self._folder(buckets.BucketFolder(url), label)
+            return self._folder(BucketFolder(url), label)
         self._check_nothing_to_pick([label], label)
         root, _, name = label.rpartition("/")
         return Listing(label, root, (File(url, name, size, label, self.format or names.guess_format(name)),))

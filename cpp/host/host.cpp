@@ -1,4 +1,4 @@
-#include "formats/host.hpp"
+#include "host/host.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -27,6 +27,7 @@ class HostStream {
   bool is_asking() const { return call_ != nullptr; }
 
   void ask(HostRequest request) {
+    request.source = host_->source();
     request.stream = id_;
     request.abandoned = abandoned_;
     call_ = host_->channel().post(std::move(request));
@@ -46,28 +47,28 @@ class HostStream {
   std::shared_ptr<HostChannel::Call> call_;
 };
 
-class PiecewiseStream : public ByteStream {
+class ChunkedStream : public ByteStream {
  public:
   size_t read(std::span<char> out) final {
-    while (served_ == piece_.size()) {
-      piece_ = Buffer<char>();
+    while (served_ == chunk_.size()) {
+      chunk_ = Buffer<char>();
       served_ = 0;
-      if (!next_piece(piece_)) return 0;
+      if (!next_chunk(chunk_)) return 0;
     }
-    const size_t count = std::min(out.size(), piece_.size() - served_);
-    std::copy_n(piece_.data() + served_, count, out.data());
+    const size_t count = std::min(out.size(), chunk_.size() - served_);
+    std::copy_n(chunk_.data() + served_, count, out.data());
     served_ += count;
     return count;
   }
 
  private:
-  virtual bool next_piece(Buffer<char>& piece) = 0;
+  virtual bool next_chunk(Buffer<char>& chunk) = 0;
 
-  Buffer<char> piece_;
+  Buffer<char> chunk_;
   size_t served_ = 0;
 };
 
-class FetchedStream : public PiecewiseStream {
+class FetchedStream : public ChunkedStream {
  public:
   FetchedStream(std::shared_ptr<Host> host, size_t file, uint64_t size, uint64_t offset,
                 uint64_t expected_end)
@@ -78,11 +79,11 @@ class FetchedStream : public PiecewiseStream {
         expected_end_(std::min(expected_end, size)) {}
 
  private:
-  bool next_piece(Buffer<char>& piece) override {
+  bool next_chunk(Buffer<char>& chunk) override {
     if (offset_ >= size_) return false;
     if (!stream_.is_asking()) ask();
-    piece = std::move(stream_.answer().bytes);
-    offset_ += piece.size();
+    chunk = std::move(stream_.answer().bytes);
+    offset_ += chunk.size();
     if (offset_ < expected_end_) ask();
     return true;
   }
@@ -111,17 +112,17 @@ class FetchedStream : public PiecewiseStream {
   uint64_t overrun_ = kFirstStep;
 };
 
-class HostDecodedStream : public PiecewiseStream {
+class HostDecodedStream : public ChunkedStream {
  public:
   HostDecodedStream(std::shared_ptr<Host> host, std::string_view codec, std::unique_ptr<ByteStream> source)
       : stream_(std::move(host)), codec_(codec), source_(std::move(source)) {}
 
  private:
-  bool next_piece(Buffer<char>& piece) override {
+  bool next_chunk(Buffer<char>& chunk) override {
     if (ended_) return false;
     if (!stream_.is_asking()) ask(true);
     HostResponse response = stream_.answer();
-    piece = std::move(response.bytes);
+    chunk = std::move(response.bytes);
     ended_ = response.is_last;
     if (!ended_) ask(response.wants_input);
     return true;

@@ -17,7 +17,8 @@ from support.reading import TEXT, check_reopening, drain, opened, raw_records, t
 from support.servers import Reply, Server, serve_files, unreliable
 
 from tokenloom import DataError, TokenloomError
-from tokenloom.sources import resolve
+from tokenloom.catalog import resolve
+from tokenloom.host import Host
 
 TEXTS = [f"{index} 日本語 " + random.Random(index).randbytes(1500).hex() for index in range(150)]
 
@@ -115,11 +116,12 @@ def test_a_file_that_is_replaced_is_refused(tmp_path, web):
 
 def test_closing_does_not_wait_out_a_retry(tmp_path, web):
     write(tmp_path / "a.jsonl")
-    source = resolve(f"{web.url}/a.jsonl").open(TEXT, threads=1)
+    host = Host(threads=1)
+    source = host.open(resolve(f"{web.url}/a.jsonl"), TEXT)
     web.fault = lambda request: Reply(429, headers={"retry-after": 3000})
-    threading.Timer(0.1, source.close).start()
+    threading.Timer(0.1, host.close).start()
     with pytest.raises(TokenloomError, match="stopped"):
-        source.core.open(0).read()
+        source.open(0).read()
 
 
 def test_only_the_wanted_columns_travel(tmp_path, web):

@@ -8,7 +8,7 @@ from support.reading import texts
 from support.servers import unreliable
 
 from tokenloom import DataError, RecipeError
-from tokenloom.sources import resolve
+from tokenloom.catalog import resolve
 
 NAME = "uonlp/CulturaX"
 URL = f"hf://datasets/{NAME}"

@@ -1,16 +1,19 @@
+"""Fixtures for the tests of reading: small splits, a web server and a Hub."""
+
 import pytest
+
 from support.servers import Hub, serve_files
 
 
 @pytest.fixture
 def split_bytes(monkeypatch):
     """Call it to make splits small."""
-    return lambda size: monkeypatch.setattr("tokenloom.sources.listing._SPLIT_BYTES", size)
+    return lambda size: monkeypatch.setattr("tokenloom.catalog.listing._SPLIT_BYTES", size)
 
 
 @pytest.fixture
 def quick_retries(monkeypatch):
-    monkeypatch.setattr("tokenloom.sources.retry._FIRST_WAIT", 0.001)
+    monkeypatch.setattr("tokenloom.transport.retry._FIRST_WAIT", 0.001)
 
 
 @pytest.fixture

@@ -12,10 +12,10 @@ import pyarrow as pa
 
 from .. import _core
 from .._hub import LFS_POINTER
+from ..catalog import Fields, File
+from ..catalog.local import file_size
 from ..errors import DataError
 from .columns import ANSWER_ROWS, READ_ERRORS, Selection, TableRows, in_portions
-from .listing import Fields, File
-from .local import file_size
 
 _LOCAL_READ_BYTES = 64 << 10  # Larger pages bypass the buffer, which saves a copy.
 _REMOTE_READ_BYTES = 1 << 20
@@ -44,9 +44,9 @@ def open_table(
 
 def _open(file: File, stop: threading.Event) -> Any:
     if file.is_remote:
-        from .remote import RemoteFile
+        from ..transport.remote_file import RemoteFile
 
-        return RemoteFile(file, stop)
+        return RemoteFile(file.path, file.size, file.label, stop)
     if (size := file_size(file.path)) != file.size:
         raise DataError(
             f"{file.label}: the file has changed from {file.size} to {size} bytes since it was listed"

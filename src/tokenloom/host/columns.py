@@ -8,8 +8,8 @@ from typing import Any
 import pyarrow as pa
 
 from .. import _core
+from ..catalog import Fields
 from ..errors import DataError, TokenloomError
-from .listing import Fields
 
 ANSWER_BYTES = 8 << 20
 ANSWER_ROWS = 1 << 16

@@ -6,25 +6,19 @@ import io
 import itertools
 import json
 import re
-import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from .. import _core
 from ..errors import DataError, RecipeError
 from .layout import choose
-from .listing import Fields, Listing, Split
+from .listing import Fields, Listing, MemoryData, Split
 from .local import names_data_file
 from .names import format_of
-
-if TYPE_CHECKING:
-    from .server import Stream
 
 # The cut is part of the order of rows, so it can never change.
 _SPLIT_ROWS = 8192
 _SAMPLE_ROWS = 16
-_ANSWER_BYTES = 1 << 20
-_ANSWER_SECONDS = 0.05
 _Kind = _core.RecordKind
 
 
@@ -46,7 +40,7 @@ def list_memory(data: Any, split: str | None) -> Listing:
     memory: MemoryData
     # A dataset's own transform shows only in its rows.
     if "datasets.Dataset" in kinds and data.format["type"] != "custom":
-        memory = _Table(data.with_format("arrow"), label)
+        memory = MemoryTable(data.with_format("arrow"))
     elif (
         any(hasattr(data, method) for method in ("__arrow_c_stream__", "__arrow_c_array__"))
         or "pandas.DataFrame" in kinds
@@ -59,8 +53,8 @@ def list_memory(data: Any, split: str | None) -> Listing:
             # Arrow refuses a column of mixed types, even one that is never read.
             return list_memory(data.to_dict("records"), None)
         if table.column_names == ["text"] and len(table) and names_data_file(first := table[0][0].as_py()):
-            raise DataError(_names_files(label, first))
-        memory = _Table(table, label)
+            raise DataError(names_files_message(label, first))
+        memory = MemoryTable(table)
     elif isinstance(data, io.IOBase) and format_of(str(getattr(data, "name", ""))) not in (None, "text"):
         raise RecipeError("an open file would give its raw lines as texts; give its path")
     elif isinstance(data, Mapping | bytes | bytearray) or not (
@@ -73,11 +67,11 @@ def list_memory(data: Any, split: str | None) -> Listing:
     elif isinstance(data, set | frozenset):
         raise RecipeError("a set has another order in every process, so it cannot be a source; use sorted()")
     else:
-        memory = _Iterable(data, label)
+        memory = MemoryItems(data)
     return Listing(label, "", memory=memory, splits=memory.splits())
 
 
-def _names_files(label: str, item: object) -> str:
+def names_files_message(label: str, item: object) -> str:
     return (
         f"{label} gives the names of files, such as {item}, and not their texts; "
         "to read the files, give a list, as from sorted()"
@@ -122,23 +116,22 @@ def _to_json(value: Any) -> bytes:
     return json.dumps(value, default=_plain, skipkeys=True).encode()
 
 
-class _Table:
+class MemoryTable:
     """An Arrow table, or a datasets.Dataset whose slices are such tables."""
 
-    def __init__(self, table: Any, label: str) -> None:
-        self._table = table
-        self._label = label
-        self._rows = len(table)
+    def __init__(self, table: Any) -> None:
+        self.table = table
+        self.rows = len(table)
         stored = getattr(table, "data", table)  # A dataset may be a selection of its table's rows.
         try:
             stored_bytes = stored.nbytes
         except TypeError:  # Older versions of pyarrow cannot measure string views.
             stored_bytes = stored.get_total_buffer_size()
-        self.size: int = stored_bytes * self._rows // max(len(stored), 1)
+        self.size: int = stored_bytes * self.rows // max(len(stored), 1)
 
     def splits(self) -> tuple[Split, ...]:
-        rows = max(self._rows, 1)
-        bounds = [*range(0, rows, _SPLIT_ROWS), self._rows]
+        rows = max(self.rows, 1)
+        bounds = [*range(0, rows, _SPLIT_ROWS), self.rows]
         return tuple(
             Split(0, a, b, self.size * b // rows - self.size * a // rows)
             for a, b in itertools.pairwise(bounds)
@@ -146,42 +139,21 @@ class _Table:
 
     def describe(self) -> bytes:
         return _to_json(
-            [self._rows, *(self._table[row : row + 1].to_pylist() for row in _sample_rows(self._rows))]
+            [self.rows, *(self.table[row : row + 1].to_pylist() for row in _sample_rows(self.rows))]
         )
 
-    def open(self, begin: int, end: int, skip: int, fields: Fields, max_record_bytes: int) -> Stream:
-        from .columns import ANSWER_BYTES, Selection, TableRows
 
-        selection = Selection(self._table[:0].schema, fields)
-        row_bytes = self.size // max(self._rows, 1) + 1
-        step = ANSWER_BYTES // row_bytes + 1
-        portions = (
-            (batch, row_bytes * batch.num_rows)
-            for start in range(begin + skip, end, step)
-            for batch in self._slice(start, min(start + step, end), selection.top_names)
-        )
-        return TableRows(self._label, selection, portions, begin, skip, max_record_bytes)
-
-    def _slice(self, begin: int, end: int, columns: list[str]) -> Any:
-        table = self._table[begin:end]
-        # A slice of a shuffled dataset has a chunk for each row.
-        if columns and table.column(0).num_chunks > 8:
-            table = table.select(columns).combine_chunks()
-        return table.to_batches()
-
-
-class _Iterable:
-    def __init__(self, items: Any, label: str) -> None:
+class MemoryItems:
+    def __init__(self, items: Any) -> None:
         self.items = items
-        self.label = label
         self.had_items = False
-        self._started = False
+        self.started = False
         # Looking into anything else might use it up, or start a download.
         self._sample = []
         if isinstance(items, Sequence):
             self._sample = [
                 b"%d" % len(items),
-                *(_record(items[row], None)[1] for row in _sample_rows(len(items))),
+                *(as_record(items[row], None)[1] for row in _sample_rows(len(items))),
             ]
         sampled = self._sample[1:]
         self.size = sum(map(len, sampled)) * len(items) // len(sampled) if sampled else 0
@@ -192,23 +164,8 @@ class _Iterable:
     def describe(self) -> bytes:
         return b"\n".join(self._sample)
 
-    def open(self, begin: int, end: int, skip: int, fields: Fields, max_record_bytes: int) -> Stream:
-        if self._started and isinstance(self.items, Iterator):
-            raise self.used_up()
-        self._started = True
-        return _Items(self, skip, fields, max_record_bytes)
 
-    def used_up(self) -> DataError:
-        return DataError(
-            f"{self.label} can be read only once, but another pass or a resume needs it from its start. "
-            "Give a list, or an object whose __iter__ starts afresh"
-        )
-
-
-MemoryData = _Table | _Iterable
-
-
-def _record(item: Any, fields: Fields) -> tuple[_core.RecordKind, bytes]:
+def as_record(item: Any, fields: Fields) -> tuple[_core.RecordKind, bytes]:
     if isinstance(item, bytes):
         return _Kind.text, item
     if isinstance(item, str):
@@ -220,59 +177,10 @@ def _record(item: Any, fields: Fields) -> tuple[_core.RecordKind, bytes]:
         return _Kind.bad, f"the record is a {type(item).__name__}, not a string or a dict".encode()
     if fields is not None:
         if len(fields) == 1 and isinstance(text := item.get(fields[0][0]), str):
-            return _record(text, fields)
+            return as_record(text, fields)
         wanted = {key for names in fields for name in names for key in (name, name.partition(".")[0])}
         item = {key: value if key in wanted else None for key, value in item.items()}
     try:
         return _Kind.json, _to_json(item)
     except (ValueError, RecursionError) as error:
         return _Kind.bad, f"the record cannot be turned into JSON: {error}".encode()
-
-
-class _Items:
-    """One pass over an iterable."""
-
-    def __init__(self, source: _Iterable, skip: int, fields: Fields, max_record_bytes: int) -> None:
-        self._source = source
-        self._items = iter(source.items)
-        self._skip = skip
-        self._drawn = 0
-        self._fields = fields
-        self._max_record_bytes = max_record_bytes
-        self._failure: DataError | None = None
-
-    def serve(self, channel: _core.SourceChannel, call: _core.SourceCall) -> None:
-        records: list[tuple[_core.RecordKind, bytes]] = []
-        is_last = False
-        try:
-            is_last = self._failure is None and self._draw(records)
-        except Exception as error:  # The user's own code.
-            place = f"{self._source.label}:{self._drawn + 1}"
-            self._failure = DataError(f"{place}: the iterable raised {type(error).__name__}: {error}")
-        if self._failure is not None and not records:
-            raise self._failure
-        if is_last and self._drawn == 0 and self._source.had_items:
-            raise self._source.used_up()
-        if is_last and self._drawn < self._skip:
-            raise DataError(f"{self._source.label} ends before the saved position, so it has changed")
-        self._source.had_items |= self._drawn > 0
-        channel.answer_records(call, records, self._max_record_bytes, is_last)
-
-    def _draw(self, records: list[tuple[_core.RecordKind, bytes]]) -> bool:
-        """Returns whether the iterable has ended. A slow one is answered for in good time."""
-        deadline = time.monotonic() + _ANSWER_SECONDS
-        size = 0
-        for item in self._items:
-            if self._drawn == 0 and names_data_file(item):
-                self._failure = DataError(_names_files(self._source.label, item))
-                return False
-            if self._drawn >= self._skip:
-                records.append(_record(item, self._fields))
-                size += len(records[-1][1]) + 64
-            self._drawn += 1
-            if size >= _ANSWER_BYTES or time.monotonic() > deadline:
-                return False
-        return True
-
-    def close(self) -> None:
-        self._items = iter(())

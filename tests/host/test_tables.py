@@ -21,7 +21,7 @@ from support.reading import (
 )
 
 from tokenloom import DataError
-from tokenloom.sources import columns
+from tokenloom.host import columns
 
 TEXTS = [f"text {index} 日本語 " + 'x"\n' * (index % 9) for index in range(300)]
 

@@ -11,7 +11,8 @@
 
 namespace tokenloom {
 
-// One step of a stream that the host serves. A stream has one request under way at a time.
+// The host is the Python package, which does for the engine what needs a library: downloads, most codecs
+// and tables. A request is one step of a stream, and a stream has one request under way at a time.
 struct HostRequest {
   enum class Kind : uint8_t {
     kFetch,   // `size` bytes of a remote file from `begin`; later steps will probably go on to `end`.
@@ -31,7 +32,8 @@ struct HostRequest {
   bool is_last = false;
   std::shared_ptr<BufferPool> pool = nullptr;  // For the blocks of rows.
 
-  uint64_t stream = 0;
+  size_t source = 0;
+  uint64_t stream = 0;                                     // Numbered within its source.
   std::shared_ptr<std::atomic<bool>> abandoned = nullptr;  // Set once the stream needs no more answers.
 };
 
@@ -45,23 +47,22 @@ struct HostResponse {
 
 using HostChannel = Channel<HostRequest, HostResponse>;
 
-// The engine's end of the channel, which closes with it, so that the host's threads end.
+// One source's end of the channel, which all the sources of a loader or a job share.
 class Host {
  public:
-  explicit Host(std::shared_ptr<HostChannel> channel) : channel_(std::move(channel)) {}
-  Host(const Host&) = delete;
-  Host& operator=(const Host&) = delete;
-  ~Host() { channel_->close(); }
+  Host(std::shared_ptr<HostChannel> channel, size_t source) : channel_(std::move(channel)), source_(source) {}
 
   HostChannel& channel() const { return *channel_; }
+  size_t source() const { return source_; }
   uint64_t new_stream() { return ++streams_; }
 
  private:
   std::shared_ptr<HostChannel> channel_;
+  size_t source_;
   std::atomic<uint64_t> streams_ = 0;
 };
 
-// Each of these asks for its next piece while the caller works through the last.
+// Each of these asks for its next chunk while the caller works through the last.
 
 // A remote file of `size` bytes, from `offset` on. It reads ahead only as far as `expected_end`.
 std::unique_ptr<ByteStream> fetch_from_host(std::shared_ptr<Host> host, size_t file, uint64_t size,

@@ -8,14 +8,15 @@ import pytest
 from support.reading import texts
 
 from tokenloom import DataError, RecipeError
-from tokenloom.sources import resolve
+from tokenloom.catalog import resolve
+from tokenloom.host import Host
 
 
 @pytest.fixture
 def make(tmp_path, monkeypatch):
     """Writes files into the current folder, and forbids the Hub."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("tokenloom.sources.hub.find_dataset", lambda *_, **__: pytest.fail("went to the Hub"))
+    monkeypatch.setattr("tokenloom.catalog.hub.find_dataset", lambda *_, **__: pytest.fail("went to the Hub"))
 
     def make(*names, content='{"text": "a"}\n'):
         for name in names:
@@ -151,9 +152,9 @@ def test_the_cut_is_pinned_and_opens_nothing(make):
     assert [file.name for file in listing.large_compressed_files] == ["b.jsonl.gz"]
     for name in sizes:
         os.remove(name)
-    source = listing.open(None, threads=1)
-    assert source.core.split_count == 7
-    source.close()
+    host = Host(threads=1)
+    assert host.open(listing, None).split_count == 7
+    host.close()
 
 
 CARD = """---

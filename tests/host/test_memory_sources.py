@@ -1,23 +1,21 @@
 """Tables, datasets and iterables that are Python objects."""
 
 import pickle
-import threading
-import time
 
 import numpy as np
 import pyarrow as pa
 import pytest
-from support.reading import TEXT, check_reopening, drain, opened, rows, texts
+from support.reading import check_reopening, drain, opened, rows, texts
 
-from tokenloom import DataError, RecipeError, TokenloomError
-from tokenloom.sources import resolve
+from tokenloom import DataError, RecipeError
+from tokenloom.catalog import resolve
 
 TEXTS = [f"text number {index}" for index in range(50)]
 
 
 @pytest.fixture(autouse=True)
 def _small_splits(monkeypatch):
-    monkeypatch.setattr("tokenloom.sources.memory._SPLIT_ROWS", 16)
+    monkeypatch.setattr("tokenloom.catalog.memory._SPLIT_ROWS", 16)
 
 
 @pytest.mark.parametrize(
@@ -114,26 +112,6 @@ def test_an_iterables_error_follows_its_records():
         assert len(reader.read()) == 1
         with pytest.raises(DataError, match=r":2: .*KeyError: 'mine'"):
             reader.read()
-
-
-def test_closing_wakes_a_waiting_reader():
-    release = threading.Event()
-    source = resolve(iter(release.wait, True)).open(TEXT, threads=1)
-    threading.Timer(0.05, source.close).start()
-    with pytest.raises(TokenloomError, match="stopped"):
-        source.core.open(0).read()
-    release.set()
-
-
-def test_threads_end_with_the_last_reader():
-    before = set(threading.enumerate())
-    reader = resolve(TEXTS).open(TEXT, threads=1).core.open(0)
-    assert len(list(drain(reader))) == 50
-    del reader
-    deadline = time.monotonic() + 10
-    while set(threading.enumerate()) - before:
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def test_paths_are_not_taken_for_texts(tmp_path, monkeypatch):

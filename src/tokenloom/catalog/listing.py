@@ -7,13 +7,9 @@ import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 from .. import _core
-
-if TYPE_CHECKING:
-    from .memory import MemoryData
-    from .server import OpenSource
 
 Kind = Literal["records", "store", "megatron"]
 # Each wanted field's alternative names, best first; None for every field.
@@ -44,6 +40,17 @@ class Split(NamedTuple):
     begin: int  # Bytes; rows for data in memory.
     end: int
     stored_bytes: int
+
+
+class MemoryData(Protocol):
+    """A table or an iterable."""
+
+    size: int
+
+    def splits(self) -> tuple[Split, ...]: ...
+
+    def describe(self) -> bytes:
+        """Bytes that differ, most likely, if the data does."""
 
 
 @dataclass(frozen=True)
@@ -83,11 +90,6 @@ class Listing:
             parts = [f"{file.format} {file.size}" for file in self.files]
             described = ",".join([*parts, *(f"{split.file}@{split.begin}" for split in self.splits)]).encode()
         return hashlib.sha256(described).hexdigest()[:16]
-
-    def open(self, fields: Fields, *, threads: int, max_record_bytes: int = 256 << 20) -> OpenSource:
-        from .server import OpenSource
-
-        return OpenSource(self, fields, threads, max_record_bytes)
 
 
 def cut_into_splits(files: Sequence[File]) -> tuple[Split, ...]:
