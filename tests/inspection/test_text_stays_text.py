@@ -6,8 +6,8 @@ import sys
 from html.parser import HTMLParser
 
 import pytest
-from inspecting_support import command, found, output, write_recipe
 from support.data import SMALL_TOKENIZER, write_jsonl
+from support.inspection import command, found, output, write_recipe
 
 ESCAPES = "\x1b[31m\x1b]0;title\x07\x9b2J\r\x08\u202e"
 SPELLED = r"\x1b[31m\x1b]0;title\x07\x9b2J\r\x08\u202e"

@@ -3,8 +3,8 @@
 import re
 
 import pytest
-from inspecting_support import found, output, spans_of, text_of, write_recipe
 from support.data import SMALL_TOKENIZER, read_records, read_texts
+from support.inspection import found, output, spans_of, text_of, write_recipe
 from support.loaders import reference, reference_ids
 from support.stores import SAMPLE
 

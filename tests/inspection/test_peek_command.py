@@ -3,8 +3,8 @@ import json
 import re
 
 import pytest
-from inspecting_support import command, found, output, spans_of, text_of, write_recipe
 from support.data import SMALL_TOKENIZER, read_texts, write_jsonl
+from support.inspection import command, found, output, spans_of, text_of, write_recipe
 from support.loaders import reference, reference_ids, split_rows, write_source
 from support.stores import SAMPLE
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import torch
 
-from ..errors import RecipeError
-from ..loader.loader import Loader
-from ..loader.stepper import Stepper
-from .loader import Batch, as_tensors
+from ...errors import RecipeError
+from ...loader.loader import Loader
+from ...loader.stepper import Stepper
+from ..torch import Batch, as_tensors
 
 
 class Evaluation:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from inspecting_support import command, found, output, write_recipe
 from support.data import SMALL_TOKENIZER, read_texts, write_jsonl
+from support.inspection import command, found, output, write_recipe
 from support.loaders import reference_ids, write_source
 
 import tokenloom as tl

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from .._log import warn
-from ..errors import RecipeError
-from ..loader.loader import Loader
+from ..._log import warn
+from ...errors import RecipeError
+from ...loader.loader import Loader
 from .evaluation import Evaluation
 
 if TYPE_CHECKING:

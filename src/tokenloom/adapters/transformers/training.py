@@ -13,13 +13,13 @@ from accelerate.utils import gather_object
 from transformers import TrainerCallback, TrainerState
 from transformers.trainer_utils import get_last_checkpoint
 
-from .._log import warn
-from ..errors import RecipeError, StateError
-from ..loader.engine import Share
-from ..loader.loader import Loader
-from ..loader.state_file import TRAINER_FILE, StateFile, read_state_file
-from ..loader.stepper import Stepper
-from .loader import Batch, as_tensors
+from ..._log import warn
+from ...errors import RecipeError, StateError
+from ...loader.engine import Share
+from ...loader.loader import Loader
+from ...loader.state_file import TRAINER_FILE, StateFile, read_state_file
+from ...loader.stepper import Stepper
+from ..torch import Batch, as_tensors
 
 _ROWS_PER_COUNTING_STEP = 64
 

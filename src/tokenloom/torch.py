@@ -1,6 +1,6 @@
 """PyTorch and the `transformers` Trainer. Importing this imports torch, and not transformers."""
 
-from .loader import Loader, collate
-from .trainer import TrainerMixin
+from .adapters.torch import Loader, collate
+from .adapters.transformers.trainer import TrainerMixin
 
 __all__ = ["Loader", "TrainerMixin", "collate"]
