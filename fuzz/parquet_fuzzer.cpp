@@ -11,14 +11,13 @@ namespace {
 
 constexpr size_t kMostRows = 1000;  // A few bytes can hold billions.
 
-class MemoryStream : public ByteStream {
+class MemoryFile : public RandomAccessFile {
  public:
-  explicit MemoryStream(std::string_view bytes) : bytes_(bytes) {}
+  explicit MemoryFile(std::string_view bytes) : bytes_(bytes) {}
 
-  size_t read(std::span<char> out) override {
-    const size_t count = bytes_.copy(out.data(), out.size());
-    bytes_.remove_prefix(count);
-    return count;
+  uint64_t size() const override { return bytes_.size(); }
+  void read_at(uint64_t offset, std::span<char> out) const override {
+    if (bytes_.copy(out.data(), out.size(), offset) != out.size()) std::abort();
   }
 
  private:
@@ -32,16 +31,15 @@ class NoRecords : public RecordReader {
 
 std::vector<std::string> read_rows(std::string_view file, uint64_t skip) {
   static const auto pool = std::make_shared<BufferPool>();
-  const auto reader = parquet::read_text_rows(
-      {.open_at = [file](uint64_t offset) { return std::make_unique<MemoryStream>(file.substr(offset)); },
-       .file_size = file.size(),
-       .split = {0, 0, file.size(), file.size()},
-       .skip = skip,
-       .names = {"text"},
-       .max_record_bytes = 1000,
-       .pool = pool,
-       .on_first_row = [](uint64_t /*row*/) {},
-       .hand_over = [](uint64_t /*row*/) { return std::make_unique<NoRecords>(); }});
+  const auto reader =
+      parquet::read_text_rows({.file = std::make_shared<MemoryFile>(file),
+                               .split = {0, 0, file.size(), file.size()},
+                               .skip = skip,
+                               .names = {"text"},
+                               .max_record_bytes = 1000,
+                               .pool = pool,
+                               .on_first_row = [](uint64_t /*row*/) {},
+                               .hand_over = [](uint64_t /*row*/) { return std::make_unique<NoRecords>(); }});
   std::vector<std::string> rows;
   for (RecordBlock block; skip + rows.size() < kMostRows && reader->read(block);) {
     for (const RawRecord& record : block.records) {

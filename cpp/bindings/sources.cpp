@@ -118,10 +118,11 @@ void bind_input(nb::module_& module) {
       .def_prop_ro("split_count", [](const Input& self) { return self.shared->split_count(); })
       .def(
           "open",
-          [](const Input& self, size_t split, Position from) {
-            return self.shared->open(split, {from.first, from.second}).release();
+          [](const Input& self, size_t split, Position from, size_t buffer_bytes) {
+            return self.shared->open(split, {from.first, from.second}, buffer_bytes).release();
           },
-          nb::arg("split"), nb::arg("position") = Position(), nb::rv_policy::take_ownership)
+          nb::arg("split"), nb::arg("position") = Position(), nb::arg("buffer_bytes") = kReaderBufferBytes,
+          nb::rv_policy::take_ownership)
       .def("locate",
            [](const Input& self, size_t split, uint64_t line) {
              std::string place;

@@ -5,7 +5,8 @@ namespace tokenloom {
 void BlockBuilder::add(RawRecord record) {
   if (buffer_ && buffer_->size() + record.bytes.size() > buffer_->capacity()) close_block();
   if (!buffer_)
-    buffer_ = record.bytes.size() > kBlockBytes ? std::make_shared<Buffer<char>>() : pool_->take();
+    buffer_ =
+        record.bytes.size() > pool_->block_bytes() ? pool_->take_exactly(record.bytes.size()) : pool_->take();
   buffer_->append(record.bytes);
   record.bytes = {buffer_->end() - record.bytes.size(), record.bytes.size()};
   records_.push_back(record);
@@ -14,8 +15,7 @@ void BlockBuilder::add(RawRecord record) {
 void BlockBuilder::close_block() {
   std::shared_ptr<Buffer<char>> buffer = std::exchange(buffer_, nullptr);
   if (buffer->size() < buffer->capacity() / 2) {
-    auto exact = std::make_shared<Buffer<char>>();
-    exact->spare(buffer->size() + 1);  // Never null, even if every record is empty.
+    auto exact = pool_->take_exactly(buffer->size() + 1);  // Never null, even if every record is empty.
     exact->append(*buffer);
     for (RawRecord& record : records_) {
       record.bytes = {exact->data() + (record.bytes.data() - buffer->data()), record.bytes.size()};

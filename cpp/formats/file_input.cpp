@@ -71,14 +71,15 @@ class FileInput : public RecordInput, public std::enable_shared_from_this<FileIn
   size_t split_count() const override { return splits_.size(); }
   uint64_t stored_bytes(size_t split) const override { return splits_.at(split).stored_bytes; }
 
-  std::unique_ptr<RecordReader> open(size_t index, ReadPosition from) const override {
+  std::unique_ptr<RecordReader> open(size_t index, ReadPosition from, size_t buffer_bytes) const override {
     const Split& split = splits_.at(index);
     const InputFile& file = files_[split.file];
-    if (is_table(file.format)) return open_table(index, from.offset);
+    auto pool = std::make_shared<BufferPool>(buffer_bytes);
+    if (is_table(file.format)) return open_table(index, from.offset, pool);
     return std::make_unique<LazyReader>(
-        [self = shared_from_this(), &split, &file, from](uint64_t& bytes_read) {
+        [self = shared_from_this(), &split, &file, from, pool](uint64_t& bytes_read) {
           try {
-            return self->open_text(split, from, bytes_read);
+            return self->open_text(split, from, pool, bytes_read);
           } catch (const DataError& error) {
             throw DataError(file.label + ": " + error.what());
           }
@@ -100,41 +101,40 @@ class FileInput : public RecordInput, public std::enable_shared_from_this<FileIn
     return host_;
   }
 
-  // Its memory goes back to the system whenever no reader and no block is left.
-  std::shared_ptr<BufferPool> pool() const {
-    const std::lock_guard lock(mutex_);
-    std::shared_ptr<BufferPool> pool = pool_.lock();
-    if (!pool) pool_ = pool = std::make_shared<BufferPool>();
-    return pool;
-  }
-
-  std::unique_ptr<ByteStream> open_stored(size_t index, uint64_t offset, uint64_t expected_end) const {
+  // Null for a remote file. Readers with small budgets are many, so they hold no descriptor.
+  std::shared_ptr<const RandomAccessFile> open_local(size_t index, size_t buffer_bytes) const {
     const InputFile& file = files_[index];
-    if (!file.is_remote) return open_local_file(file.path, file.size, offset);
-    return fetch_from_host(host("remote files"), index, file.size, offset, expected_end);
+    if (file.is_remote) return nullptr;
+    const auto keep = buffer_bytes > kBlockBytes / 4 ? LocalFile::Keep::kOpen : LocalFile::Keep::kClosed;
+    return std::make_shared<const LocalFile>(file.path, file.size, keep);
   }
 
-  std::unique_ptr<RecordReader> open_table(size_t index, uint64_t skip) const {
+  std::unique_ptr<ByteStream> open_stored(size_t index, uint64_t offset, uint64_t expected_end,
+                                          size_t buffer_bytes) const {
+    if (auto local = open_local(index, buffer_bytes)) return stream_from(std::move(local), offset);
+    return fetch_from_host(host("remote files"), index, files_[index].size, offset, expected_end);
+  }
+
+  std::unique_ptr<RecordReader> open_table(size_t index, uint64_t skip,
+                                           const std::shared_ptr<BufferPool>& pool) const {
     const Split& split = splits_[index];
     const InputFile& file = files_[split.file];
     const auto self = shared_from_this();
     const auto remember = [self, index](uint64_t row) { self->set_first_line(index, row); };
-    const auto ask_host = [self, &split, &file, remember](uint64_t rows) {
+    const auto ask_host = [self, &split, &file, pool, remember](uint64_t rows) {
       return read_rows_from_host(self->host(file.label + ": this table"),
-                                 {split.file, split.begin, split.end, rows}, self->pool(), remember);
+                                 {split.file, split.begin, split.end, rows}, pool, remember);
     };
     const bool wants_one_field = options_.fields && options_.fields->size() == 1;
     if (file.format != Format::kParquet || file.is_remote || !wants_one_field) return ask_host(skip);
-    return parquet::read_text_rows(
-        {.open_at = [&file](uint64_t offset) { return open_local_file(file.path, file.size, offset); },
-         .file_size = file.size,
-         .split = split,
-         .skip = skip,
-         .names = options_.fields->front(),
-         .max_record_bytes = options_.max_record_bytes,
-         .pool = pool(),
-         .on_first_row = remember,
-         .hand_over = ask_host});
+    return parquet::read_text_rows({.file = open_local(split.file, pool->block_bytes()),
+                                    .split = split,
+                                    .skip = skip,
+                                    .names = options_.fields->front(),
+                                    .max_record_bytes = options_.max_record_bytes,
+                                    .pool = pool,
+                                    .on_first_row = remember,
+                                    .hand_over = ask_host});
   }
 
   std::unique_ptr<Framer> make_framer(Format format, TextHead head, bool resumed) const {
@@ -153,18 +153,21 @@ class FileInput : public RecordInput, public std::enable_shared_from_this<FileIn
     }
   }
 
-  std::unique_ptr<RecordReader> open_text(const Split& split, ReadPosition from, uint64_t& bytes_read) const {
+  std::unique_ptr<RecordReader> open_text(const Split& split, ReadPosition from,
+                                          const std::shared_ptr<BufferPool>& pool,
+                                          uint64_t& bytes_read) const {
     const InputFile& file = files_[split.file];
     const bool named_compressed = has_compression_suffix(file.label);
     const bool at_start = split.begin + from.offset == 0;
     const uint64_t expected_end = split.end + kHeadBytes;
     const auto open_counted = [&](uint64_t offset, uint64_t end) {
-      return std::make_unique<CountedStream>(open_stored(split.file, offset, end), bytes_read);
+      return std::make_unique<CountedStream>(open_stored(split.file, offset, end, pool->block_bytes()),
+                                             bytes_read);
     };
     // Every split looks at the file's head, since only that tells how the file is to be read.
     DecodedText text =
         decode_text(open_counted(0, at_start || named_compressed ? expected_end : kHeadBytes),
-                    named_compressed, [this](std::string_view codec, auto stream) {
+                    named_compressed, pool->block_bytes(), [this](std::string_view codec, auto stream) {
                       return decode_on_host(host(std::string(codec)), codec, std::move(stream));
                     });
     const size_t mark = text.stream->head().starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
@@ -175,6 +178,8 @@ class FileInput : public RecordInput, public std::enable_shared_from_this<FileIn
 
     TextReader::Range range{.origin = split.begin, .offset = mark, .line = from.line};
     if (is_cut) range.end = std::max<uint64_t>(split.end, at_start ? mark + 1 : 0);
+    if (text.stream->head_is_all()) range.text_size = text.stream->head().size();
+    if (text.is_plain) range.text_size = file.size;
     if (!at_start) {
       // A line starts at an offset if the byte before it is a line feed.
       range.starts_in_line = framer->is_line_based();
@@ -187,7 +192,7 @@ class FileInput : public RecordInput, public std::enable_shared_from_this<FileIn
       stream->skip(range.offset);
     }
     return std::make_unique<TextReader>(file.label, std::move(stream), std::move(framer), range,
-                                        options_.max_record_bytes, pool());
+                                        options_.max_record_bytes, pool);
   }
 
   void set_first_line(size_t split, uint64_t line) const {
@@ -211,7 +216,7 @@ class FileInput : public RecordInput, public std::enable_shared_from_this<FileIn
     try {
       if (is_table(file.format)) {
         RecordBlock block;
-        open(index, {})->read(block);
+        open(index, {}, kSmallestBlockBytes)->read(block);
       } else if (!file.is_remote || split.begin <= kLongestDownload) {
         set_first_line(index, count_lines_before(split));
       }
@@ -222,7 +227,7 @@ class FileInput : public RecordInput, public std::enable_shared_from_this<FileIn
   }
 
   uint64_t count_lines_before(const Split& split) const {
-    const std::unique_ptr<ByteStream> stream = open_stored(split.file, 0, split.begin);
+    const std::unique_ptr<ByteStream> stream = open_stored(split.file, 0, split.begin, kBlockBytes);
     std::string buffer(kBlockBytes, '\0');
     uint64_t lines = 1;  // The one that holds the byte before the split.
     for (uint64_t left = split.begin - 1; left > 0;) {
@@ -239,7 +244,6 @@ class FileInput : public RecordInput, public std::enable_shared_from_this<FileIn
   ReadOptions options_;
   std::shared_ptr<Host> host_;
   mutable std::mutex mutex_;
-  mutable std::weak_ptr<BufferPool> pool_;
   mutable std::map<size_t, uint64_t> first_lines_;
 };
 

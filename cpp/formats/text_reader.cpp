@@ -38,7 +38,9 @@ bool TextReader::read(RecordBlock& block) {
 }
 
 void TextReader::read_blocks() {
-  const std::shared_ptr<Buffer<char>> buffer = pool_->take();
+  const size_t size = next_buffer_size(unframed_.size());
+  const bool suits_block = size > pool_->block_bytes() / 2 && size <= pool_->block_bytes();
+  const std::shared_ptr<Buffer<char>> buffer = suits_block ? pool_->take() : pool_->take_exactly(size);
   buffer->append(unframed_);
   size_t framed = 0;
   while (framed == 0 && !finished_ && !failure_) {
@@ -65,15 +67,22 @@ void TextReader::read_blocks() {
   copying_ = false;
 }
 
-// Tops the buffer up to a block. A record that fills one is framed anew each time, so it grows by half.
-void TextReader::fill(Buffer<char>& buffer) {
-  const uint64_t held = buffer.size();
-  uint64_t target = held < kBlockBytes * 3 / 4 ? kBlockBytes : held + held / 2;
-  target = std::min(target, std::max<uint64_t>(max_record_bytes_ + kLineEndRoom + 1, kBlockBytes));
+// A block, or less where less is left. A record that fills a block is framed anew after each read, so its
+// buffer grows by half.
+size_t TextReader::next_buffer_size(size_t held) const {
+  const uint64_t block = pool_->block_bytes();
+  uint64_t size = held < block * 3 / 4 ? block : held + held / 2;
+  size = std::min(size, std::max(max_record_bytes_ + kLineEndRoom + 1, block));
   if (range_.end != kNoEnd) {
     const uint64_t to_end = range_.end - std::min(range_.end, range_.offset);
-    target = std::min(target, std::max(to_end, 2 * held) + kOverrun);
+    size = std::min(size, std::max<uint64_t>(to_end, 2 * held) + kOverrun);
   }
+  // The spare byte lets the read meet the stream's end.
+  return std::min(size - 1, range_.text_size - std::min(range_.text_size, range_.offset)) + 1;
+}
+
+void TextReader::fill(Buffer<char>& buffer) {
+  const size_t target = next_buffer_size(buffer.size());
   while (buffer.size() < target && !stream_ended_) {
     const auto wanted = static_cast<size_t>(target - buffer.size());
     const size_t got = stream_->read({buffer.spare(wanted), wanted});

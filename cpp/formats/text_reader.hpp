@@ -18,6 +18,7 @@ class TextReader : public RecordReader {
     uint64_t origin = 0;          // The split's start, from which ReadPosition::offset counts.
     uint64_t offset = 0;          // Where `stream` stands.
     uint64_t end = kNoEnd;        // Records that start here or later belong to other splits.
+    uint64_t text_size = kNoEnd;  // Where `stream` ends, if that is known.
     uint64_t line = 0;            // The lines of the split before the first one to read.
     bool starts_in_line = false;  // The first record follows the next line feed.
   };
@@ -30,6 +31,7 @@ class TextReader : public RecordReader {
 
  private:
   void read_blocks();
+  size_t next_buffer_size(size_t held) const;
   void fill(Buffer<char>& buffer);
   size_t frame_records(std::string_view text);
   size_t leave_line(std::string_view text);

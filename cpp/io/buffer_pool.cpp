@@ -2,40 +2,103 @@
 
 #include <sys/mman.h>
 
+#include <array>
+#include <atomic>
+#include <bit>
 #include <utility>
+
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 namespace tokenloom {
 namespace {
 
-Buffer<char> allocate_block() {
-  void* memory = std::aligned_alloc(kBlockBytes, kBlockBytes);
+constexpr size_t kMostIdleBytes = 256 << 20;
+constexpr size_t kBlockSizes = std::bit_width(kBlockBytes / kSmallestBlockBytes);
+
+// Idle buffers wait on one shelf for each size. No lock guards them, so a fork cannot leave one held.
+using Shelf = std::array<std::atomic<Buffer<char>*>, 256>;
+std::array<Shelf, kBlockSizes> shelves;
+std::atomic<size_t> idle_bytes;
+std::atomic<size_t> live_pools;
+
+Shelf& shelf_for(size_t block_bytes) { return shelves[std::countr_zero(block_bytes / kSmallestBlockBytes)]; }
+
+// Null if the shelf is empty.
+std::unique_ptr<Buffer<char>> take_idle(Shelf& shelf) {
+  for (std::atomic<Buffer<char>*>& slot : shelf) {
+    if (slot.load(std::memory_order_relaxed) == nullptr) continue;
+    if (std::unique_ptr<Buffer<char>> buffer{slot.exchange(nullptr)}) {
+      idle_bytes -= buffer->capacity();
+      return buffer;
+    }
+  }
+  return nullptr;
+}
+
+void shelve_or_free(Buffer<char>* buffer) {
+  const size_t bytes = buffer->capacity();
+  buffer->clear();
+  if ((idle_bytes += bytes) <= kMostIdleBytes) {
+    for (std::atomic<Buffer<char>*>& slot : shelf_for(bytes)) {
+      Buffer<char>* empty = nullptr;
+      if (slot.load(std::memory_order_relaxed) == nullptr && slot.compare_exchange_strong(empty, buffer))
+        return;
+    }
+  }
+  idle_bytes -= bytes;
+  delete buffer;
+}
+
+void free_idle() {
+  [[maybe_unused]] const size_t freed = idle_bytes;
+  for (Shelf& shelf : shelves) {
+    while (freed > 0 && take_idle(shelf)) {
+    }
+  }
+#ifdef __GLIBC__
+  if (freed >= 8 * kBlockBytes) malloc_trim(0);  // Otherwise glibc keeps what lies between other allocations.
+#endif
+}
+
+Buffer<char> allocate(size_t bytes) {
+  const bool is_huge_page = bytes == kBlockBytes;
+  void* memory = is_huge_page ? std::aligned_alloc(bytes, bytes) : std::malloc(bytes);
   if (memory == nullptr) throw std::bad_alloc();
 #ifdef MADV_HUGEPAGE
-  madvise(memory, kBlockBytes, MADV_HUGEPAGE);
+  if (is_huge_page) madvise(memory, bytes, MADV_HUGEPAGE);
 #endif
-  return {static_cast<char*>(memory), kBlockBytes};
+  return {static_cast<char*>(memory), bytes};
 }
 
 }  // namespace
 
+BufferPool::BufferPool(size_t budget_bytes)
+    : block_bytes_(std::bit_floor(std::clamp(budget_bytes, kSmallestBlockBytes, kBlockBytes))) {
+  ++live_pools;
+}
+
+BufferPool::~BufferPool() {
+  if (--live_pools == 0) free_idle();
+}
+
 std::shared_ptr<Buffer<char>> BufferPool::take() {
-  auto buffer = std::make_unique<Buffer<char>>();
-  {
-    const std::lock_guard lock(mutex_);
-    if (!idle_.empty()) {
-      *buffer = std::move(idle_.back());
-      idle_.pop_back();
-    }
-  }
-  if (buffer->capacity() == 0) *buffer = allocate_block();
+  const std::unique_ptr<Buffer<char>> idle = take_idle(shelf_for(block_bytes_));
+  return share(idle ? std::move(*idle) : allocate(block_bytes_));
+}
+
+std::shared_ptr<Buffer<char>> BufferPool::take_exactly(size_t size) { return share(allocate(size)); }
+
+std::shared_ptr<Buffer<char>> BufferPool::share(Buffer<char> buffer) {
   const auto give_back = [pool = shared_from_this()](Buffer<char>* dropped) {
-    const std::unique_ptr<Buffer<char>> owner(dropped);
-    if (dropped->capacity() != kBlockBytes) return;
-    dropped->clear();
-    const std::lock_guard lock(pool->mutex_);
-    pool->idle_.push_back(std::move(*dropped));
+    if (dropped->capacity() == pool->block_bytes_) {
+      shelve_or_free(dropped);
+    } else {
+      delete dropped;
+    }
   };
-  return {buffer.release(), give_back};
+  return {new Buffer<char>(std::move(buffer)), give_back};
 }
 
 }  // namespace tokenloom

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "tokenloom/buffer.hpp"
 #include "tokenloom/error.hpp"
 
 namespace tokenloom {
@@ -20,7 +19,8 @@ void ByteStream::skip(uint64_t count) {
 }
 
 PeekedStream::PeekedStream(std::unique_ptr<ByteStream> source, size_t head_size)
-    : source_(std::move(source)), head_(head_size, '\0') {
+    : source_(std::move(source)) {
+  head_.resize(head_size);
   size_t size = 0;
   try {
     while (size < head_size && !head_is_all_) {
@@ -37,8 +37,9 @@ PeekedStream::PeekedStream(std::unique_ptr<ByteStream> source, size_t head_size)
 
 size_t PeekedStream::read(std::span<char> out) {
   if (served_ < head_.size()) {
-    const size_t count = head_.copy(out.data(), out.size(), served_);
+    const size_t count = head().copy(out.data(), out.size(), served_);
     served_ += count;
+    if (served_ == head_.size()) head_ = {};
     return count;
   }
   if (error_) std::rethrow_exception(error_);

@@ -4,8 +4,9 @@
 #include <exception>
 #include <memory>
 #include <span>
-#include <string>
 #include <string_view>
+
+#include "tokenloom/buffer.hpp"
 
 namespace tokenloom {
 
@@ -27,13 +28,14 @@ class PeekedStream : public ByteStream {
   // A DataError met while peeking waits until the bytes before it have been read.
   PeekedStream(std::unique_ptr<ByteStream> source, size_t head_size);
 
-  std::string_view head() const { return head_; }
+  // Lasts until the first read().
+  std::string_view head() const { return {head_.data(), head_.size()}; }
   bool head_is_all() const { return head_is_all_; }
   size_t read(std::span<char> out) override;
 
  private:
   std::unique_ptr<ByteStream> source_;
-  std::string head_;
+  Buffer<char> head_;
   size_t served_ = 0;
   bool head_is_all_ = false;
   std::exception_ptr error_;

@@ -96,7 +96,7 @@ class ReturnsAsFeeds : public ByteStream {
 
 }  // namespace
 
-DecodedText decode_text(std::unique_ptr<ByteStream> stored, bool named_compressed,
+DecodedText decode_text(std::unique_ptr<ByteStream> stored, bool named_compressed, size_t buffer_bytes,
                         const ForeignDecoder& foreign) {
   DecodedText text{std::make_unique<PeekedStream>(std::move(stored), kHeadBytes)};
   const auto continue_with = [&text](std::unique_ptr<ByteStream> decoded) {
@@ -107,7 +107,8 @@ DecodedText decode_text(std::unique_ptr<ByteStream> stored, bool named_compresse
     if (layer == 2) throw DataError("the file is compressed more than twice over; unpack it");
     const std::string_view codec = codec_of(text.stream->head());
     const bool native = codec == "zstd" && has_native_zstd();
-    continue_with(native ? decode_zstd(std::move(text.stream)) : foreign(codec, std::move(text.stream)));
+    continue_with(native ? decode_zstd(std::move(text.stream), buffer_bytes)
+                         : foreign(codec, std::move(text.stream)));
   }
   const std::string_view head = text.stream->head();
   refuse_other_kinds(head);

@@ -21,7 +21,7 @@ struct DecodedText {
 
 // Undoes compression, UTF-16 and old Mac line ends, which it knows by their first bytes. Throws DataError for
 // a file that is plainly no text, such as a Git LFS pointer.
-DecodedText decode_text(std::unique_ptr<ByteStream> stored, bool named_compressed,
+DecodedText decode_text(std::unique_ptr<ByteStream> stored, bool named_compressed, size_t buffer_bytes,
                         const ForeignDecoder& foreign);
 
 }  // namespace tokenloom

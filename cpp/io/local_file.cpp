@@ -1,6 +1,7 @@
 #include "io/local_file.hpp"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,58 +14,70 @@
 namespace tokenloom {
 namespace {
 
-[[noreturn]] void fail_with_errno() {
-  const int cause = errno;
-  const char* fix = cause == EMFILE
-                        ? ". Each source keeps up to four open in each lane: raise the limit with `ulimit -n`"
-                        : "";
-  throw DataError("the file cannot be read: " + std::generic_category().message(cause) + fix);
+std::atomic<uint64_t> kept_descriptors;
+
+bool may_keep_another() {
+  rlimit limit{};
+  return ::getrlimit(RLIMIT_NOFILE, &limit) == 0 && kept_descriptors < limit.rlim_cur / 4;
 }
 
-class LocalFile : public ByteStream {
- public:
-  LocalFile(const std::string& path, uint64_t size, uint64_t offset)
-      : descriptor_(::open(path.c_str(), O_RDONLY | O_CLOEXEC)), size_(size), offset_(offset) {
-    if (descriptor_ < 0) fail_with_errno();
-  }
-  LocalFile(const LocalFile&) = delete;
-  LocalFile& operator=(const LocalFile&) = delete;
-  ~LocalFile() override { ::close(descriptor_); }
-
-  void check_size() const {
-    struct stat status{};
-    if (::fstat(descriptor_, &status) != 0) fail_with_errno();
-    if (static_cast<uint64_t>(status.st_size) == size_) return;
-    throw DataError("the file has changed from " + std::to_string(size_) + " to " +
-                    std::to_string(status.st_size) +
-                    " bytes since it was listed; start again once it is complete");
-  }
-
-  size_t read(std::span<char> out) override {
-    if (offset_ >= size_) return 0;
-    constexpr uint64_t kLargestRead = 1 << 30;  // macOS refuses 2 GiB.
-    const auto wanted = static_cast<size_t>(std::min<uint64_t>({out.size(), size_ - offset_, kLargestRead}));
-    ssize_t got = 0;
-    while ((got = ::pread(descriptor_, out.data(), wanted, static_cast<off_t>(offset_))) < 0) {
-      if (errno != EINTR) fail_with_errno();
-    }
-    if (got == 0) throw DataError("the file was cut short while it was being read");
-    offset_ += static_cast<uint64_t>(got);
-    return static_cast<size_t>(got);
-  }
-
- private:
-  int descriptor_;
-  uint64_t size_;
-  uint64_t offset_;
-};
+[[noreturn]] void fail_with_errno() {
+  const int cause = errno;
+  throw DataError("the file cannot be read: " + std::generic_category().message(cause) +
+                  (cause == EMFILE ? "; raise the limit with `ulimit -n`" : ""));
+}
 
 }  // namespace
 
-std::unique_ptr<ByteStream> open_local_file(const std::string& path, uint64_t size, uint64_t offset) {
-  auto file = std::make_unique<LocalFile>(path, size, offset);
-  file->check_size();
-  return file;
+Descriptor::Descriptor(const std::string& path) : number_(::open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+  if (number_ < 0) fail_with_errno();
+}
+
+Descriptor::~Descriptor() { ::close(number_); }
+
+void Descriptor::read_at(uint64_t offset, std::span<char> out, uint64_t file_size) const {
+  constexpr size_t kLargestRead = 1 << 30;  // macOS refuses 2 GiB.
+  while (!out.empty()) {
+    const ssize_t got =
+        ::pread(number_, out.data(), std::min(out.size(), kLargestRead), static_cast<off_t>(offset));
+    if (got == 0) break;
+    if (got < 0 && errno == EINTR) continue;
+    if (got < 0) fail_with_errno();
+    offset += static_cast<uint64_t>(got);
+    out = out.subspan(static_cast<size_t>(got));
+  }
+  struct stat status{};
+  if (::fstat(number_, &status) != 0) fail_with_errno();
+  if (static_cast<uint64_t>(status.st_size) != file_size) {
+    throw DataError("the file has changed from " + std::to_string(file_size) + " to " +
+                    std::to_string(status.st_size) +
+                    " bytes since it was listed; start again once it is complete");
+  }
+  if (!out.empty()) throw DataError("the file was cut short while it was being read");
+}
+
+LocalFile::~LocalFile() {
+  if (const std::unique_ptr<const Descriptor> kept{kept_.load()}) --kept_descriptors;
+}
+
+void LocalFile::read_at(uint64_t offset, std::span<char> out) const {
+  const Descriptor* kept = kept_.load();
+  if (kept != nullptr) return kept->read_at(offset, out, size_);
+  auto opened = std::make_unique<const Descriptor>(path_);
+  opened->read_at(offset, out, size_);
+  const bool was_all = out.size() == size_;
+  if (keep_ == Keep::kOpen && !was_all && may_keep_another() &&
+      kept_.compare_exchange_strong(kept, opened.get())) {
+    ++kept_descriptors;
+    std::ignore = opened.release();
+  }
+}
+
+uint64_t local_file_size(const std::string& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) == 0) return static_cast<uint64_t>(status.st_size);
+  const std::string cause = std::generic_category().message(errno);
+  throw DataError(path + ": cannot read: " + cause);
 }
 
 }  // namespace tokenloom

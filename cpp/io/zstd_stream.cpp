@@ -92,13 +92,13 @@ void give_back(void* context) {
 
 class ZstdStream : public ByteStream {
  public:
-  explicit ZstdStream(std::unique_ptr<ByteStream> source)
+  ZstdStream(std::unique_ptr<ByteStream> source, size_t buffer_bytes)
       : zstd_(*library()), source_(std::move(source)), context_(take_context(), give_back) {
     if (!context_) throw std::bad_alloc();
     // Dumps made with --long=31 are common. The window grows only as large as a frame asks for.
     constexpr int kWindowLogMax = 100;
     zstd_.set_parameter(context_.get(), kWindowLogMax, 31);
-    in_.data = input_.spare(kInputBytes);
+    in_.data = input_.spare(std::min(buffer_bytes, kLargestInput));
   }
 
   size_t read(std::span<char> destination) override {
@@ -114,7 +114,7 @@ class ZstdStream : public ByteStream {
         if (out.position > 0) return out.position;
         if (in_.position < in_.size) continue;
       }
-      in_ = {in_.data, source_->read({in_.data, kInputBytes}), 0};
+      in_ = {in_.data, source_->read({in_.data, input_.capacity()}), 0};
       if (in_.size > 0) continue;
       if (in_frame_)
         throw DataError("the zstd data ends early, so the file is truncated; copy or download it again");
@@ -123,7 +123,7 @@ class ZstdStream : public ByteStream {
   }
 
  private:
-  static constexpr size_t kInputBytes = 256 << 10;
+  static constexpr size_t kLargestInput = 256 << 10;
 
   const Library& zstd_;
   std::unique_ptr<ByteStream> source_;
@@ -137,8 +137,8 @@ class ZstdStream : public ByteStream {
 
 bool has_native_zstd() { return library().has_value(); }
 
-std::unique_ptr<ByteStream> decode_zstd(std::unique_ptr<ByteStream> compressed) {
-  return std::make_unique<ZstdStream>(std::move(compressed));
+std::unique_ptr<ByteStream> decode_zstd(std::unique_ptr<ByteStream> compressed, size_t buffer_bytes) {
+  return std::make_unique<ZstdStream>(std::move(compressed), buffer_bytes);
 }
 
 bool decompress_zstd(std::string_view compressed, std::span<char> out) {

@@ -40,12 +40,15 @@ struct RecordBlock {
   std::vector<RawRecord> records;
 };
 
+// What a reader may buffer unless it is told otherwise. More would not make it faster.
+constexpr size_t kReaderBufferBytes = 2 << 20;
+
 // Used by one thread at a time. Where blocks end never affects the records.
 class RecordReader {
  public:
   virtual ~RecordReader() = default;
 
-  // Replaces `block` with the next records (at least one, typically a megabyte or two), or returns false at
+  // Replaces `block` with the next records (at least one, typically a buffer's worth), or returns false at
   // the end of the split. Throws DataError, after all earlier records, when the rest cannot be read.
   virtual bool read(RecordBlock& block) = 0;
   // At the end of the split: how many lines it has. May be 0 where no line can follow the last record.
@@ -63,7 +66,10 @@ class RecordInput {
 
   virtual size_t split_count() const = 0;
   virtual uint64_t stored_bytes(size_t split) const = 0;
-  virtual std::unique_ptr<RecordReader> open(size_t split, ReadPosition from) const = 0;
+  // The reader's blocks and buffers are of about `buffer_bytes`, but hold at least a record or a Parquet
+  // page. With a small budget it keeps no file open between reads. The budget never affects the records.
+  virtual std::unique_ptr<RecordReader> open(size_t split, ReadPosition from,
+                                             size_t buffer_bytes = kReaderBufferBytes) const = 0;
 
   // Names a RawRecord::line for a user: "corpus/a.jsonl:17", counting from 1 in the whole file.
   // May read the file up to the split, so it is for errors and inspection only.

@@ -23,7 +23,8 @@ class Letters final : public RecordInput {
   std::string locate(size_t split, uint64_t line) const override {
     return std::to_string(split) + ":" + std::to_string(line + 1);
   }
-  std::unique_ptr<RecordReader> open(size_t split, ReadPosition from) const override {
+  std::unique_ptr<RecordReader> open(size_t split, ReadPosition from,
+                                     size_t /*buffer_bytes*/) const override {
     return std::make_unique<Reader>(split, from.line);
   }
 

@@ -23,7 +23,8 @@ class ListInput final : public RecordInput {
 
   size_t split_count() const override { return splits_.size(); }
   uint64_t stored_bytes(size_t split) const override { return splits_[split].size(); }
-  std::unique_ptr<RecordReader> open(size_t split, ReadPosition from) const override {
+  std::unique_ptr<RecordReader> open(size_t split, ReadPosition from,
+                                     size_t /*buffer_bytes*/) const override {
     return std::make_unique<Reader>(splits_[split], from.line, seed_);
   }
   std::string locate(size_t split, uint64_t line) const override {

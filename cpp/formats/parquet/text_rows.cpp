@@ -31,16 +31,16 @@ class TextRows : public RecordReader {
 
  private:
   std::string read_range(uint64_t offset, uint64_t size) const {
-    const PeekedStream stream(request_.open_at(offset), size);
-    require(stream.head().size() == size);
-    return std::string(stream.head());
+    std::string bytes(size, '\0');
+    request_.file->read_at(offset, bytes);
+    return bytes;
   }
 
   // A file ends with its footer, the footer's size, and a mark.
   std::string read_footer() const {
     constexpr uint64_t kTailBytes = 8;
-    require(request_.file_size > kTailBytes);
-    const uint64_t footer_end = request_.file_size - kTailBytes;
+    require(request_.file->size() > kTailBytes);
+    const uint64_t footer_end = request_.file->size() - kTailBytes;
     const std::string tail = read_range(footer_end, kTailBytes);
     std::string_view rest = tail;
     const uint64_t size = take_little_endian(rest, 4);
@@ -51,11 +51,11 @@ class TextRows : public RecordReader {
   void find_chunks() {
     const std::string footer = read_footer();
     const TextColumn column = find_text_column(footer, request_.names);
-    const SplitRows rows = find_split_rows(footer, request_.file_size, request_.split, request_.skip);
+    const SplitRows rows = find_split_rows(footer, request_.file->size(), request_.split, request_.skip);
     for (const RowGroup& group : rows.groups) {
       require(std::ranges::count(group.chunks, column.name, &Chunk::name) == 1);
       const Chunk& chunk = *std::ranges::find(group.chunks, column.name, &Chunk::name);
-      const auto size = static_cast<int64_t>(request_.file_size);
+      const auto size = static_cast<int64_t>(request_.file->size());
       require(chunk.values == static_cast<int64_t>(group.rows) && chunk.offset >= 0 &&
               chunk.stored_size >= 0 && chunk.stored_size <= size - chunk.offset);
       chunks_.push_back(chunk);
@@ -73,7 +73,7 @@ class TextRows : public RecordReader {
     if (strings_->rows_left() > 0) return true;
     if (chunks_.empty()) return false;
     const Chunk& chunk = chunks_.front();
-    strings_->start(chunk, request_.open_at(static_cast<uint64_t>(chunk.offset)));
+    strings_->start(chunk, stream_from(request_.file, static_cast<uint64_t>(chunk.offset)));
     strings_->skip(std::exchange(skip_, 0));
     chunks_.pop_front();
     return true;
@@ -100,7 +100,7 @@ class TextRows : public RecordReader {
     try {
       for (size_t rows = 0, bytes = 0; rows < kMostBlockRows && find_record(); ++rows, ++row_) {
         bytes += waiting_->bytes.size();
-        if (rows > 0 && bytes > kBlockBytes) break;
+        if (rows > 0 && bytes > request_.pool->block_bytes()) break;
         blocks.add(*std::exchange(waiting_, std::nullopt));
       }
     } catch (const DataError&) {

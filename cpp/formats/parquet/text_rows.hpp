@@ -7,14 +7,13 @@
 
 #include "formats/input_file.hpp"
 #include "io/buffer_pool.hpp"
-#include "io/byte_stream.hpp"
+#include "io/random_access_file.hpp"
 #include "tokenloom/record.hpp"
 
 namespace tokenloom::parquet {
 
 struct TextRequest {
-  std::function<std::unique_ptr<ByteStream>(uint64_t offset)> open_at;
-  uint64_t file_size = 0;
+  std::shared_ptr<const RandomAccessFile> file;
   Split split;
   uint64_t skip = 0;
   std::vector<std::string> names;  // The first that the file has is the column.

@@ -133,7 +133,7 @@ def test_a_passing_failure_costs_no_row(tmp_path, handed_over, monkeypatch):
     open_table = tables.open_table
     monkeypatch.setattr(tables, "open_table", lambda *call: away.rename(path) and open_table(*call))
     with opened(path) as core:
-        reader = core.open(0)
+        reader = core.open(0, buffer_bytes=1 << 18)  # It opens the file for each read.
         first = reader.read()
         path.rename(away)
         records = [*first, *drain(reader)]

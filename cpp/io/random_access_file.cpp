@@ -1,0 +1,33 @@
+#include "io/random_access_file.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace tokenloom {
+namespace {
+
+class FileStream : public ByteStream {
+ public:
+  FileStream(std::shared_ptr<const RandomAccessFile> file, uint64_t offset)
+      : file_(std::move(file)), offset_(std::min(offset, file_->size())) {}
+
+  size_t read(std::span<char> out) override {
+    const auto count = static_cast<size_t>(std::min<uint64_t>(out.size(), file_->size() - offset_));
+    // Even a file that was listed as empty is read once, which notices if it no longer is.
+    if (count > 0 || file_->size() == 0) file_->read_at(offset_, out.first(count));
+    offset_ += count;
+    return count;
+  }
+
+ private:
+  std::shared_ptr<const RandomAccessFile> file_;
+  uint64_t offset_;
+};
+
+}  // namespace
+
+std::unique_ptr<ByteStream> stream_from(std::shared_ptr<const RandomAccessFile> file, uint64_t offset) {
+  return std::make_unique<FileStream>(std::move(file), offset);
+}
+
+}  // namespace tokenloom
