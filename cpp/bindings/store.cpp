@@ -7,7 +7,6 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings/store.hpp"
-#include "store/id_packing.hpp"
 #include "store/megatron.hpp"
 
 namespace tokenloom::bindings {
@@ -28,17 +27,17 @@ const TokenDocuments& holding(const Documents& documents, uint64_t index) {
 
 IdArray copy_ids(const Documents& documents, uint64_t index) {
   const TokenDocuments& held = holding(documents, index);
-  auto ids = std::make_unique<Buffer<char>>();
+  auto ids = std::make_unique<Buffer<TokenId>>();
   {
     const ReleasedGil release;
     const StoredDocument document = held.document(index);
-    ids->spare(sizeof(TokenId));  // An empty array needs an address too.
-    pack_ids({document.ids, document.length, held.id_bytes()}, sizeof(TokenId), *ids);
+    held.copy_ids(document.ids, document.length, ids->spare(document.length + 1));  // Never null.
+    ids->resize(document.length);
   }
   const nb::capsule owner(ids.get(),
-                          [](void* buffer) noexcept { delete static_cast<Buffer<char>*>(buffer); });
-  Buffer<char>& owned = *ids.release();
-  return IdArray(owned.data(), {owned.size() / sizeof(TokenId)}, owner);
+                          [](void* buffer) noexcept { delete static_cast<Buffer<TokenId>*>(buffer); });
+  Buffer<TokenId>& owned = *ids.release();
+  return IdArray(owned.data(), {owned.size()}, owner);
 }
 
 void bind_documents(nb::module_& module) {
@@ -47,6 +46,8 @@ void bind_documents(nb::module_& module) {
       .def_prop_ro("token_count", [](const Documents& self) { return self.shared->token_count(); })
       .def_prop_ro("id_bytes", [](const Documents& self) { return self.shared->id_bytes(); })
       .def("ids", &copy_ids)
+      .def(
+          "release", [](const Documents& self) { self.shared->release(); }, WithoutGil())
       .def("text_bytes", [](const Documents& self,
                             uint64_t index) { return holding(self, index).document(index).text_bytes; })
       .def("text_hash",
@@ -59,6 +60,9 @@ void bind_documents(nb::module_& module) {
 
 void bind_store(nb::module_& module) {
   bind_documents(module);
+  nb::class_<ValidIds>(module, "ValidIds")
+      .def(nb::init<>())
+      .def(nb::init<uint64_t, std::vector<TokenId>>(), "vocabulary_size"_a, "marks"_a);
   nb::class_<Shard>(module, "Shard")
       .def(
           "__init__",
@@ -74,23 +78,30 @@ void bind_store(nb::module_& module) {
   module.def(
       "open_store",
       [](const std::string& name, size_t id_bytes, std::vector<Shard> shards,
-         const std::vector<std::pair<std::string, uint64_t>>& places, bool shuffled) {
+         const std::vector<std::pair<std::string, uint64_t>>& places, bool shuffled, const ValidIds& valid) {
         std::vector<FileStretch> origins;
         origins.reserve(places.size());
         for (const auto& [file, first_line] : places) origins.push_back({file, first_line});
         return Documents{std::make_shared<const Store>(name, id_bytes, std::move(shards), std::move(origins),
-                                                       access_for(shuffled))};
+                                                       access_for(shuffled), valid)};
       },
-      "name"_a, "id_bytes"_a, "shards"_a, "origins"_a, "shuffled"_a, WithoutGil());
+      "name"_a, "id_bytes"_a, "shards"_a, "origins"_a, "shuffled"_a, "valid"_a, WithoutGil());
   module.def(
       "open_megatron",
-      [](const std::vector<nb::bytes>& prefixes, bool shuffled) {
+      [](const std::vector<nb::bytes>& prefixes, bool shuffled, const ValidIds& valid) {
         std::vector<std::string> paths;
         std::ranges::transform(prefixes, std::back_inserter(paths), to_string);
-        const ReleasedGil release;
-        return Documents{open_megatron(paths, access_for(shuffled))};
+        OpenedMegatron opened;
+        {
+          const ReleasedGil release;
+          opened = open_megatron(paths, access_for(shuffled), valid);
+        }
+        std::vector<nb::bytes> warnings;
+        for (const std::string& warning : opened.warnings)
+          warnings.emplace_back(warning.data(), warning.size());
+        return std::pair(Documents{opened.documents}, warnings);
       },
-      "prefixes"_a, "shuffled"_a);
+      "prefixes"_a, "shuffled"_a, "valid"_a);
   module.def("checksum", [](const nb::bytes& bytes) {
     const std::string_view view(bytes.c_str(), bytes.size());
     const ReleasedGil release;

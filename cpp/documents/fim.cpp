@@ -24,17 +24,10 @@ std::pair<size_t, size_t> draw_cuts(Random& random, size_t size) {
   return {std::min(first, second), std::max(first, second)};
 }
 
-Ids ids_of(const Document& document) {
-  const auto copy = [&](const auto* ids) { return Ids(ids, ids + document.id_count); };
-  return document.id_bytes == sizeof(uint16_t) ? copy(static_cast<const uint16_t*>(document.ids))
-                                               : copy(static_cast<const uint32_t*>(document.ids));
-}
-
 void replace_ids(Document& document, Ids ids) {
   const auto storage = std::make_shared<const Ids>(std::move(ids));
   document.ids = storage->data();
   document.id_count = storage->size();
-  document.id_bytes = sizeof(TokenId);
   document.storage = storage;
 }
 
@@ -54,7 +47,7 @@ class FillInTheMiddle final : public DocumentTransform {
     if (!chosen && !options_.sentinels_in_text) return;
 
     detach_marks(document, options_.bos, options_.eos);
-    Ids ids = ids_of(document);
+    Ids ids = document.bare_ids();
     if (options_.sentinels_in_text && std::ranges::find_first_of(ids, sentinels_) != ids.end()) {
       const std::string text = tokenizer_->decode(ids, false);
       const EncodedTexts respelled = encode({text});

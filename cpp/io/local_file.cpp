@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <system_error>
+#include <tuple>
 
 #include "tokenloom/error.hpp"
 
@@ -78,6 +79,17 @@ uint64_t local_file_size(const std::string& path) {
   if (::stat(path.c_str(), &status) == 0) return static_cast<uint64_t>(status.st_size);
   const std::string cause = std::generic_category().message(errno);
   throw DataError(path + ": cannot read: " + cause);
+}
+
+std::string read_local_file(const std::string& path, uint64_t last_bytes) {
+  const uint64_t size = local_file_size(path);
+  std::string bytes(std::min(size, last_bytes), '\0');
+  try {
+    Descriptor(path).read_at(size - bytes.size(), bytes, size);
+  } catch (const DataError& error) {
+    throw DataError(path + ": " + error.what());
+  }
+  return bytes;
 }
 
 }  // namespace tokenloom

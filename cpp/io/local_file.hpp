@@ -44,7 +44,9 @@ class LocalFile final : public RandomAccessFile {
   mutable std::atomic<const Descriptor*> kept_ = nullptr;
 };
 
-// Throws DataError, naming the path.
+// Both throw DataError, naming the path.
 uint64_t local_file_size(const std::string& path);
+// The whole file, or its last bytes.
+std::string read_local_file(const std::string& path, uint64_t last_bytes = UINT64_MAX);
 
 }  // namespace tokenloom

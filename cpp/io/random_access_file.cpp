@@ -26,6 +26,12 @@ class FileStream : public ByteStream {
 
 }  // namespace
 
+void RandomAccessFile::view_copy(uint64_t offset, size_t size, BytesVisitor visit) const {
+  Buffer<char> copy;
+  read_at(offset, {copy.spare(size + 1), size});  // Never null.
+  visit(copy.data());
+}
+
 std::unique_ptr<ByteStream> stream_from(std::shared_ptr<const RandomAccessFile> file, uint64_t offset) {
   return std::make_unique<FileStream>(std::move(file), offset);
 }

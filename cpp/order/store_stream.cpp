@@ -39,22 +39,16 @@ class StoreStream final : public SourceStream {
       return;
     }
     const StoredDocument stored = documents.document(index);
-    if (stored.length == 0 || is_lone_eos(stored)) item.outcome.status = RecordOutcome::Status::kEmpty;
     Document& document = item.document;
-    document.ids = stored.ids;
+    document.store = &documents;
+    document.stored_ids = stored.ids;
     document.id_count = stored.length;
-    document.id_bytes = documents.id_bytes();
     document.bos = source_.bos;
     document.eos = source_.eos;
     document.text_bytes = stored.text_bytes;
     document.origin = {0, index, cursor_.pass};
-  }
-
-  bool is_lone_eos(const StoredDocument& stored) const {
-    if (stored.length != 1 || !source_.held_eos) return false;
-    return *source_.held_eos == (source_.documents->id_bytes() == 2
-                                     ? *static_cast<const uint16_t*>(stored.ids)
-                                     : *static_cast<const TokenId*>(stored.ids));
+    const bool is_lone_eos = stored.length == 1 && source_.held_eos && document.id(0) == *source_.held_eos;
+    if (stored.length == 0 || is_lone_eos) item.outcome.status = RecordOutcome::Status::kEmpty;
   }
 
   const Source& source_;

@@ -11,15 +11,7 @@ namespace {
 
 // A store's tokens come from main memory, which takes about as long as corrupting a row does.
 void prefetch(const Row& row) {
-  constexpr size_t kCacheLine = 64;
-  for (const Piece& piece : row.pieces) {
-    const Document& document = piece.document;
-    const size_t end = std::min(piece.from + piece.length, document.id_count) * document.id_bytes;
-    for (size_t at = piece.from * document.id_bytes; at < end; at += kCacheLine) {
-      __builtin_prefetch(static_cast<const char*>(document.ids) + at);
-      __asm__ volatile("");  // GCC removes a loop that only prefetches.
-    }
-  }
+  for (const Piece& piece : row.pieces) piece.document.prefetch_tokens(piece.from, piece.length);
 }
 
 // Corrupts the examples of one row after another.

@@ -1,36 +1,25 @@
 #include "store/batch_reader.hpp"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 
 #include "store/id_packing.hpp"
 
 namespace tokenloom {
-namespace {
-
-size_t spare_descriptors() {
-  rlimit limit{};
-  return ::getrlimit(RLIMIT_NOFILE, &limit) == 0 ? static_cast<size_t>(limit.rlim_cur / 4) : 0;
-}
-
-}  // namespace
 
 BatchReader::BatchReader(std::shared_ptr<const Store> store)
-    : store_(std::move(store)),
-      files_(std::max<size_t>(1, std::min(store_->shards().size(), spare_descriptors()))) {}
-
-std::shared_ptr<const ReadableFile> BatchReader::open(size_t shard) const {
-  const Shard& wanted = store_->shards()[shard];
-  std::shared_ptr<const ReadableFile>& slot = files_[shard % files_.size()];
-  {
-    const std::lock_guard lock(mutex_);
-    if (slot && slot->path() == wanted.path) return slot;
+    : store_(std::move(store)), is_checked_(store_->shards().size()) {
+  for (const Shard& shard : store_->shards()) {
+    files_.emplace_back(shard.path, shard.footer.file_size(), LocalFile::Keep::kOpen);
   }
-  auto file = std::make_shared<const ReadableFile>(wanted.path);
-  wanted.check(*file);
-  const std::lock_guard lock(mutex_);
-  return slot = std::move(file);
+}
+
+void BatchReader::read_at(size_t shard, uint64_t offset, std::span<char> out) const {
+  const Shard& listed = store_->shards()[shard];
+  if (!is_checked_[shard]) {
+    listed.check_footer(files_[shard]);
+    is_checked_[shard] = true;
+  }
+  listed.naming_errors([&] { files_[shard].read_at(offset, out); });
 }
 
 std::vector<BatchReader::Place> BatchReader::find(std::span<const uint64_t> documents) const {
@@ -49,8 +38,8 @@ std::vector<BatchReader::Place> BatchReader::find(std::span<const uint64_t> docu
     // The entry before the run says where it begins.
     run.assign(count + 1, {});
     const size_t missing = row == 0 ? 1 : 0;
-    open(number)->read_at(shard.footer.index_offset() + (row + missing - 1) * sizeof(IndexEntry),
-                          &run[missing], (run.size() - missing) * sizeof(IndexEntry));
+    read_at(number, shard.footer.index_offset() + (row + missing - 1) * sizeof(IndexEntry),
+            writable_bytes(std::span(run).subspan(missing)));
     for (size_t i = 1; i <= count; ++i) {
       shard.check_span(run[i - 1].end, run[i].end);
       run[i].origin += shard.first_origin;
@@ -79,7 +68,7 @@ DocumentBatch BatchReader::read(std::span<const Place> places, const Framing& fr
       ++end;
     }
     run.resize((places[end - 1].entry.end - first.begin) * width);
-    open(first.shard)->read_at(first.begin * width, run.data(), run.size());
+    read_at(first.shard, first.begin * width, run);
     for (; at < end; ++at) {
       const Place& place = places[at];
       pack_ids(std::span(framing.prefix), framing.id_bytes, batch.ids);

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <atomic>
+#include <deque>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <vector>
 
+#include "io/local_file.hpp"
 #include "store/store.hpp"
 #include "tokenloom/buffer.hpp"
 #include "tokenloom/token_id.hpp"
@@ -49,11 +51,12 @@ class BatchReader {
   DocumentBatch read(std::span<const Place> places, const Framing& framing) const;
 
  private:
-  std::shared_ptr<const ReadableFile> open(size_t shard) const;
+  void read_at(size_t shard, uint64_t offset, std::span<char> out) const;
 
   std::shared_ptr<const Store> store_;
-  mutable std::mutex mutex_;
-  mutable std::vector<std::shared_ptr<const ReadableFile>> files_;  // Shard i stays open in slot i % size().
+  // Beside the store's shards.
+  std::deque<LocalFile> files_;
+  mutable std::vector<std::atomic<bool>> is_checked_;
 };
 
 }  // namespace tokenloom

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "store/batch_reader.hpp"
-#include "store/file.hpp"
+#include "store/output_file.hpp"
 #include "store/shard_writer.hpp"
 
 // What each output format needs beside its ids. docs/exports.md has the layouts.

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/mapped_file.hpp"
+#include "io/mapped_file.hpp"
 #include "store/token_documents.hpp"
 
 namespace tokenloom {
@@ -19,8 +19,13 @@ constexpr uint8_t kUint16Code = 8;
 
 }  // namespace megatron
 
+struct OpenedMegatron {
+  std::shared_ptr<const TokenDocuments> documents;
+  std::vector<std::string> warnings;
+};
+
 // The documents of Megatron .bin/.idx pairs, one pair after another. Each prefix lacks the extension.
-std::shared_ptr<const TokenDocuments> open_megatron(const std::vector<std::string>& prefixes,
-                                                    MappedFile::Access access);
+OpenedMegatron open_megatron(const std::vector<std::string>& prefixes, MappedFile::Access access,
+                             ValidIds valid);
 
 }  // namespace tokenloom

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/hash.hpp"
-#include "store/file.hpp"
+#include "store/output_file.hpp"
 
 // Version 1 of a shard, as docs/store-format.md describes it: ids, padding, index, footer. It is final.
 namespace tokenloom {

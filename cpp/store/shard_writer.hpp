@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "store/file.hpp"
 #include "store/id_packing.hpp"
+#include "store/output_file.hpp"
 #include "store/shard_format.hpp"
 #include "tokenloom/buffer.hpp"
 

@@ -2,19 +2,30 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
+
+#include "io/random_access_file.hpp"
+#include "tokenloom/document.hpp"
 
 namespace tokenloom {
 
 struct StoredDocument {
-  const void* ids = nullptr;  // `length` ids of TokenDocuments::id_bytes() each, aligned.
+  IdPlace ids;
   uint64_t length = 0;
   uint64_t text_bytes = 0;  // 0 where the format does not record it.
 };
 
-// Tokenized documents with random access: a token store or a Megatron file. Thread-safe, and the
-// pointers that it gives last as long as it does. Damage that is noticed throws DataError.
+// The ids that documents may hold.
+struct ValidIds {
+  uint64_t vocabulary_size = uint64_t{1} << 31;  // If it is unknown, any id that is not negative.
+  std::vector<TokenId> marks = {};               // A BOS or EOS may lie above the vocabulary.
+};
+
+// Tokenized documents with random access: a token store or Megatron files. Thread-safe. Damage that is
+// noticed throws DataError.
 class TokenDocuments {
  public:
+  explicit TokenDocuments(ValidIds valid = {}) : valid_(std::move(valid)) {}
   virtual ~TokenDocuments() = default;
 
   virtual uint64_t size() const = 0;
@@ -27,6 +38,23 @@ class TokenDocuments {
   virtual uint64_t text_hash(uint64_t index) const = 0;
   // Names the document for a user: the input that it came from where that is known, and its number.
   virtual std::string locate(uint64_t index) const = 0;
+
+  // Throws DataError at an id that is not valid. `Id` is int64_t or TokenId.
+  template <typename Id>
+  void copy_ids(IdPlace from, uint64_t count, Id* out) const;
+  // A hint that these ids will soon be copied.
+  virtual void prefetch_ids(IdPlace /*from*/, uint64_t /*count*/) const {}
+  // Gives up the files' mappings. They are made again if documents are read later.
+  virtual void release() const {}
+
+ protected:
+  // Shows `count` ids of id_bytes() each, as RandomAccessFile::view does.
+  virtual void view_ids(IdPlace from, uint64_t count, BytesVisitor visit) const = 0;
+  // `fault` says which id is not valid.
+  [[noreturn]] virtual void reject_id(IdPlace place, const std::string& fault) const;
+
+ private:
+  ValidIds valid_;
 };
 
 }  // namespace tokenloom

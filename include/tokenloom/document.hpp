@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "record.hpp"
 #include "token_id.hpp"
@@ -16,14 +17,26 @@ struct Origin {
   uint64_t pass = 0;
 };
 
+class TokenDocuments;
+
+// Where ids lie among the files of a TokenDocuments.
+struct IdPlace {
+  uint64_t document = 0;
+  size_t file = 0;
+  uint64_t id = 0;  // Counted from the file's first.
+
+  IdPlace after(uint64_t count) const { return {document, file, id + count}; }
+};
+
 // A view of the tokens [bos] ids [eos]. Cheap to copy; making one reads none of the ids.
 struct Document {
   std::shared_ptr<const void> storage;  // Null for a store, which outlives its documents.
-  const void* ids = nullptr;
+  const TokenId* ids = nullptr;         // If null, they lie in `store` at `stored_ids`.
+  const TokenDocuments* store = nullptr;
+  IdPlace stored_ids;
   const uint8_t* loss = nullptr;      // Beside `ids`; null if every token is trained on.
   const RawRecord* record = nullptr;  // Only where the source keeps records.
   uint64_t id_count = 0;
-  size_t id_bytes = sizeof(TokenId);
   std::optional<TokenId> bos;
   std::optional<TokenId> eos;
 
@@ -38,8 +51,13 @@ struct Document {
 
   uint64_t full_length() const { return id_count + bos.has_value() + eos.has_value(); }
 
+  // Whatever reads a store's ids throws DataError if they are damaged or outside the vocabulary.
+  TokenId id(uint64_t index) const;
+  std::vector<TokenId> bare_ids() const;
+
   // Positions count from the BOS, if there is one, whatever `begin` is.
   void copy_tokens(uint64_t from, uint64_t count, int64_t* out) const;
+  void prefetch_tokens(uint64_t from, uint64_t count) const;
   bool has_loss(uint64_t position) const {
     const uint64_t index = position - bos.has_value();
     return loss == nullptr || (index < id_count ? loss[index] != 0 : position > 0);

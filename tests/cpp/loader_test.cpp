@@ -74,10 +74,14 @@ class Numbers final : public TokenDocuments {
   std::string locate(uint64_t index) const override { return std::to_string(index); }
   StoredDocument document(uint64_t index) const override {
     if (index == damaged_) throw DataError("damaged");
-    return {ids_[index].data(), ids_[index].size(), 0};
+    return {{index, 0, 0}, ids_[index].size(), 0};
   }
 
  private:
+  void view_ids(IdPlace from, uint64_t /*count*/, BytesVisitor visit) const override {
+    visit(reinterpret_cast<const char*>(&ids_[from.document][from.id]));
+  }
+
   static constexpr uint16_t kSize = 500;
   uint64_t damaged_;
   std::vector<std::vector<uint16_t>> ids_;

@@ -125,6 +125,18 @@ std::string text_of(const void* ids, uint64_t length) {
   return {narrow, narrow + length};
 }
 
+std::vector<TokenId> ids_of(const Store& store, uint64_t index) {
+  const StoredDocument document = store.document(index);
+  std::vector<TokenId> ids(document.length);
+  store.copy_ids(document.ids, document.length, ids.data());
+  return ids;
+}
+
+std::string text_of(const Store& store, uint64_t index) {
+  const std::vector<TokenId> ids = ids_of(store, index);
+  return {ids.begin(), ids.end()};
+}
+
 TEST_F(PrepareTest, ShardsDependOnNeitherThreadsNorBlocks) {
   const Splits splits = random_splits();
   const std::vector<Shard> expected = run(splits, 1);
@@ -141,8 +153,7 @@ TEST_F(PrepareTest, ShardsDependOnNeitherThreadsNorBlocks) {
   uint64_t index = 0;
   for (const auto& texts : splits) {
     for (const std::string& text : texts) {
-      const StoredDocument document = store->document(index++);
-      ASSERT_EQ(text_of(document.ids, document.length), text);
+      ASSERT_EQ(text_of(*store, index++), text);
     }
   }
   EXPECT_EQ(index, store->size());
@@ -183,9 +194,8 @@ TEST_F(PrepareTest, BatchesHoldTheOrdersDocuments) {
     while (!stream.done()) {
       const auto batch = stream.take(kSlice);
       for (size_t row = 0; batch && row < batch->entries.size(); ++row) {
-        const StoredDocument document = store->document(expected.at(position++));
         ASSERT_EQ(text_of(batch->ids.data() + 2 * batch->begin(row), batch->length(row)),
-                  '<' + text_of(document.ids, document.length) + '>');
+                  '<' + text_of(*store, expected.at(position++)) + '>');
       }
     }
     EXPECT_EQ(position, expected.size());
@@ -199,8 +209,7 @@ TEST_F(PrepareTest, WideIdsRoundTripAndNeverWrap) {
   const ShardFooter footer = wide.finish();
   wide.file().publish();
   const auto store = open({{folder_ + "/wide", footer}}, 4);
-  const auto* stored = static_cast<const TokenId*>(store->document(0).ids);
-  EXPECT_EQ(std::vector(stored, stored + store->document(0).length), ids);
+  EXPECT_EQ(ids_of(*store, 0), ids);
 
   ShardWriter narrow(folder_ + "/narrow", 2);
   narrow.add({ids.data(), 1, 4}, {});

@@ -5,12 +5,12 @@
 #include <fstream>
 #include <thread>
 
-#include "base/mapped_file.hpp"
 #include "formats/arrow_rows.hpp"
 #include "formats/file_input.hpp"
 #include "formats/parquet/run_decoder.hpp"
 #include "formats/parquet/thrift.hpp"
 #include "host/host.hpp"
+#include "io/local_file.hpp"
 #include "io/snappy.hpp"
 #include "io/zstd_stream.hpp"
 
@@ -77,7 +77,7 @@ TEST_F(Reading, ParquetTextNeedsNoHostAndDamageIsSafe) {
     for (size_t word = 0; word < row % 9; ++word) text.append("the loom ").append(std::to_string(row * word));
     expected.push_back(row % 5 == 3 ? R"({"text":null})" : text);
   }
-  const std::string whole(MappedFile(FIXTURES "/text.parquet").bytes());
+  const std::string whole = read_local_file(FIXTURES "/text.parquet");
   EXPECT_EQ(read(whole), expected);
   size_t refused = 0;
   for (size_t at = 0; at < whole.size(); ++at) {

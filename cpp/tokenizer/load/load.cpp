@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/mapped_file.hpp"
+#include "io/local_file.hpp"
 #include "tokenizer/load/loading.hpp"
 #include "tokenizer/scan.hpp"
 #include "unicode/utf8.hpp"
@@ -72,10 +72,10 @@ std::vector<TokenId> special_pieces(const Vocabulary& vocabulary) {
 }
 
 std::shared_ptr<const Tokenizer> open_tokenizer(const std::string& path, const TokenAdditions& additions) {
-  const MappedFile file(path);
+  const std::string bytes = read_local_file(path);
   LoadedTokenizer loaded;
   try {
-    loaded = (path.ends_with(".json") ? load_tokenizer_json : load_sentencepiece)(file.bytes(), additions);
+    loaded = (path.ends_with(".json") ? load_tokenizer_json : load_sentencepiece)(bytes, additions);
   } catch (const DataError& error) {
     throw DataError(path + ": " + error.what());
   }

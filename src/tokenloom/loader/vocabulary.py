@@ -45,6 +45,9 @@ class Vocabulary:
             self.fingerprint, self.special_text = self._store.tokenizer_fingerprint, self._store.special_text
         for name, store in described.items():
             self._check(name, store)
+        if known and known.vocab_size:
+            for store in stores.values():
+                store.limit_ids(known.vocab_size, self.bos, self.eos, self.pad)
 
     @property
     def _accepted(self) -> set[str | None]:

@@ -56,6 +56,16 @@ class Store:
         """Reads every byte, and raises DataError naming the files whose checksums are wrong."""
         verify(self._documents.folder, usable_cores())
 
+    def close(self) -> None:
+        """Releases the shards' mappings. Reading on maps them again."""
+        self._documents.core.release()
+
+    def __enter__(self) -> Store:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, (self._documents.folder, self._documents.fingerprint)
 

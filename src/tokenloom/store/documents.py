@@ -5,10 +5,11 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .. import _core
-from .._log import printable
+from .._log import printable, warn
 from ..errors import DataError, RecipeError
 from .manifest import EXPORT_NAME, TOKENIZER_FOLDER, check_tokenizer_file, checksum, read_manifest
 
@@ -37,6 +38,9 @@ class Documents:
         """The tokenizer that made the documents, with any keys of a tokenizer mapping but `path`."""
         raise RecipeError("Megatron files do not record their tokenizer. Give `tokenizer`.")
 
+    def limit_ids(self, vocab_size: int, *marks: int | None) -> None:
+        """Makes reading any id outside the recipe's vocabulary an error. A store knows its own vocabulary."""
+
 
 class StoreDocuments(Documents):
     def __init__(self, folder: str, *, shuffled: bool = False) -> None:
@@ -48,7 +52,10 @@ class StoreDocuments(Documents):
         several = any(file.input for file in manifest.files)
         names = [printable(f"input {f.input + 1}, {f.name}" if several else f.name) for f in manifest.files]
         origins = [(names[origin.file], origin.first_line) for origin in manifest.origins]
-        self.core = _core.open_store(printable(folder), manifest.id_bytes, self.shards, origins, shuffled)
+        valid = _core.ValidIds(tokenizer.vocab_size, [])
+        self.core = _core.open_store(
+            printable(folder), manifest.id_bytes, self.shards, origins, shuffled, valid
+        )
         self.stored_bytes = sum(file.size for file in manifest.files)
         self.tokenizer_fingerprint = tokenizer.fingerprint
         self.special_text = tokenizer.special_text
@@ -74,10 +81,16 @@ class MegatronDocuments(Documents):
     holds_eos = True
 
     def __init__(self, prefixes: list[str], *, shuffled: bool = False) -> None:
-        self.core = _core.open_megatron([os.fsencode(prefix) for prefix in prefixes], shuffled)
+        self._open = partial(_core.open_megatron, [os.fsencode(prefix) for prefix in prefixes], shuffled)
+        self.core, warnings = self._open(_core.ValidIds())
+        for warning in warnings:
+            warn(os.fsdecode(warning))
         paths = [prefix + extension for prefix in prefixes for extension in (".idx", ".bin")]
         self.stored_bytes = sum(os.path.getsize(path) for path in paths)
         self.fingerprint = checksum("".join(map(_sample, paths)).encode())
+
+    def limit_ids(self, vocab_size: int, *marks: int | None) -> None:
+        self.core, _ = self._open(_core.ValidIds(vocab_size, [mark for mark in marks if mark is not None]))
 
 
 def _sample(path: str) -> str:

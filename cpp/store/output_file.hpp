@@ -12,27 +12,6 @@ std::string_view bytes_of(std::span<T> items) {
   return {reinterpret_cast<const char*>(items.data()), items.size_bytes()};
 }
 
-// Throws DataError, naming the path.
-uint64_t file_size(const std::string& path);
-
-// A file read with system calls. Unlike a mapping, what it has read does not stay resident.
-class ReadableFile {
- public:
-  explicit ReadableFile(std::string path);
-  ReadableFile(const ReadableFile&) = delete;
-  ReadableFile& operator=(const ReadableFile&) = delete;
-  ~ReadableFile();
-
-  const std::string& path() const { return path_; }
-  uint64_t size() const;
-  // Reads exactly `size` bytes, or throws DataError.
-  void read_at(uint64_t offset, void* into, size_t size) const;
-
- private:
-  std::string path_;
-  int descriptor_;
-};
-
 // A file that appears under its name whole or not at all. It is written under a name that no other writer
 // uses, and removed unless it is published. Every failure is a DataError.
 class OutputFile {

@@ -1,7 +1,6 @@
-#include "store/file.hpp"
+#include "store/output_file.hpp"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -18,41 +17,7 @@ namespace {
 
 constexpr size_t kMaxCallBytes = size_t{1} << 30;  // macOS refuses 2 GiB.
 
-[[noreturn]] void fail_to_read(const std::string& path) {
-  const std::string cause = std::generic_category().message(errno);
-  throw DataError(path + ": cannot read: " + cause);
-}
-
 }  // namespace
-
-uint64_t file_size(const std::string& path) {
-  struct stat status{};
-  if (::stat(path.c_str(), &status) != 0) fail_to_read(path);
-  return static_cast<uint64_t>(status.st_size);
-}
-
-ReadableFile::ReadableFile(std::string path)
-    : path_(std::move(path)), descriptor_(::open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
-  if (descriptor_ < 0) fail_to_read(path_);
-}
-
-ReadableFile::~ReadableFile() { ::close(descriptor_); }
-
-uint64_t ReadableFile::size() const {
-  struct stat status{};
-  if (::fstat(descriptor_, &status) != 0) fail_to_read(path_);
-  return static_cast<uint64_t>(status.st_size);
-}
-
-void ReadableFile::read_at(uint64_t offset, void* into, size_t size) const {
-  for (size_t done = 0; done < size;) {
-    const ssize_t count = ::pread(descriptor_, static_cast<char*>(into) + done,
-                                  std::min(size - done, kMaxCallBytes), static_cast<off_t>(offset + done));
-    if (count == 0) throw DataError(path_ + ": the file is cut short. Copy or make it again.");
-    if (count < 0 && errno != EINTR) fail_to_read(path_);
-    if (count > 0) done += static_cast<size_t>(count);
-  }
-}
 
 OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   // A task that was given up for lost may still be writing the same file from another machine.
