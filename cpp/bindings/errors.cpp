@@ -11,7 +11,10 @@ void raise(const char* class_name, const Error& error) {
   const auto size = static_cast<Py_ssize_t>(std::strlen(error.what()));
   const nb::object message = nb::steal(PyUnicode_DecodeUTF8(error.what(), size, "backslashreplace"));
   const nb::object type = nb::module_::import_("tokenloom.errors").attr(class_name);
-  PyErr_SetObject(type.ptr(), message.ptr());
+  const nb::object exception = type(message);
+  const nb::object cause = nb::module_::import_("tokenloom._threads").attr("cause_of")(message);
+  if (!cause.is_none()) exception.attr("__cause__") = cause;
+  PyErr_SetObject(type.ptr(), exception.ptr());
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import collections
 import os
 import threading
 import time
@@ -43,6 +44,16 @@ def _close_all() -> None:
 os.register_at_fork(after_in_child=_open.clear)
 
 
+def cause_of(message: str) -> BaseException | None:
+    """The exception behind an error of the engine, if a service raised one. The bindings call this.
+
+    The engine carries only the text of a failure, and may put a file's or a source's name around it.
+    """
+    services = [resource for resource in list(_open) if isinstance(resource, Service)]
+    found = [failure for service in services for failure in list(service.failures) if failure[1] in message]
+    return max(found, key=lambda failure: failure[0])[2] if found else None
+
+
 def usable_cores() -> int:
     """This process's share of the cores that it may run on."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -58,6 +69,7 @@ class Service:
         self._handle = handle
         self._pid = os.getpid()
         self._threads: list[threading.Thread] = []
+        self.failures: collections.deque[tuple[float, str, BaseException]] = collections.deque(maxlen=64)
         close_at_exit(self)
         for _ in range(threads):
             self.add_thread()
@@ -79,7 +91,12 @@ class Service:
             message = str(error)
             if not isinstance(error, TokenloomError):
                 message = f"{type(error).__name__}: {message}"
-            self._channel.fail(call, message.encode(errors="backslashreplace").decode())
+            message = message.encode(errors="backslashreplace").decode()
+            # Our own errors say it all. Any other comes from a user's code or a library.
+            cause = error.__cause__ if isinstance(error, TokenloomError) else error
+            if cause is not None:
+                self.failures.append((time.monotonic(), message, cause))
+            self._channel.fail(call, message)
 
     def close(self) -> None:
         """Cancels the engine's waiting calls and ends the threads. Does nothing in a forked child."""

@@ -1,11 +1,13 @@
 """Hub datasets, through the real huggingface_hub and a loopback stand-in for its server."""
 
+import contextlib
 import pickle
+import time
 
 import pytest
 from support.data import write_jsonl
 from support.reading import texts
-from support.servers import unreliable
+from support.servers import Reply, unreliable
 
 from tokenloom import DataError, RecipeError
 from tokenloom.catalog import resolve
@@ -82,7 +84,7 @@ def test_many_files_take_few_requests_and_survive_faults(hub, folder):
     hub.commit(folder, CARD)
     assert len(resolve(NAME, config="ja").files) == 2501
     assert len(hub.api.requests) == 1 + 3 and hub.cdn.requests == []
-    hub.api.fault, hub.cdn.fault = unreliable(5, spare="/tree/"), unreliable(5)
+    hub.api.fault, hub.cdn.fault = unreliable(5), unreliable(5)
     assert texts(NAME, config="en") == ["en/part 0", "en/part 1"]
 
 
@@ -133,3 +135,68 @@ def test_a_name_that_may_be_a_typo_is_not_retried_when_no_hub_answers(hub):
     with pytest.raises(DataError, match="no such file or folder") as caught:
         resolve("nobody/nothing")
     assert "tried" not in str(caught.value)
+
+
+def test_only_the_hubs_own_word_makes_a_folder_empty(hub, folder):
+    hub.commit(folder, CARD)
+    hub.api.fault = lambda request: Reply(404) if "/tree/" in request.path else None
+    with pytest.raises(DataError, match="HTTP 404"):
+        resolve(NAME, config="ja")
+    hub.api.fault = lambda request: None
+    assert texts(NAME, config="ja") == ["ja/part 0"]
+
+
+def test_the_default_config_is_its_folder_if_there_is_one(hub, folder, tmp_path):
+    for config in ("default", "other"):
+        write_jsonl(tmp_path / "converted" / config / "train" / "0000.jsonl", [config])
+    hub.commit(tmp_path / "converted")
+    assert texts(NAME, config="default") == ["default"]
+    hub.commit(folder / "ja")
+    assert texts(NAME, config="default") == ["ja/part 0"]
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize(
+    ("name", "settings", "options", "words"),
+    [
+        ("a.txt", {}, {}, "one for each line. Set `format` to lines"),
+        ("a.txt", {"sample_by": "paragraph"}, {}, "Set `format` to paragraphs"),
+        ("a.txt", {"sample_by": "document"}, {}, None),
+        ("a.txt", {}, {"format": "text"}, None),
+        ("a.json", {"field": "data"}, {}, r"not applied \(field: 'data'\)"),
+        ("a.csv", {"sep": ";", "column_names": ["text"]}, {}, r"not applied \(column_names"),
+        ("a.csv", {"sep": ";", "encoding": "UTF-8"}, {}, None),
+    ],
+)
+def test_records_that_differ_from_those_of_datasets_are_a_warning(
+    hub, folder, name, settings, options, words
+):
+    (folder / name).touch()
+    hub.commit(folder, {"configs": [{"config_name": "default", "data_files": name, **settings}]})
+    with pytest.warns(UserWarning, match=words) if words else contextlib.nullcontext():
+        assert [file.name for file in resolve(NAME, **options).files] == [name]
+
+
+@pytest.mark.parametrize("route", ["/api/", "/tree/"])
+def test_a_stalled_listing_times_out(hub, folder, monkeypatch, route):
+    monkeypatch.setattr("tokenloom.transport.hub.PATIENT_SECONDS", 0.3)
+    monkeypatch.setenv("TOKENLOOM_RETRIES", "0")
+    hub.commit(folder, CARD)
+    hub.api.fault = lambda request: time.sleep(3) if route in request.path else None
+    with pytest.raises(DataError, match="Timeout"):
+        resolve(NAME, config="ja")
+
+
+@pytest.mark.parametrize("route", ["/api/", "/tree/", "/resolve/"])
+def test_a_refusal_quotes_the_hub(hub, folder, route):
+    hub.commit(folder, CARD)
+    refusal = Reply(403, headers={"x-error-message": "Your request is awaiting a review"})
+    hub.api.fault = lambda request: refusal if route in request.path else None
+    with pytest.raises(DataError, match="HTTP 403: Your request is awaiting a review"):
+        texts(NAME, config="ja")
+
+
+def test_a_model_may_be_named_with_its_prefix(hub, folder):
+    hub.kind = "model"
+    hub.commit(folder)
+    assert texts(f"hf://models/{NAME}/ja") == texts(f"hf://{NAME}/ja") == ["ja/part 0"]

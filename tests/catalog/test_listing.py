@@ -246,3 +246,38 @@ def test_a_note_among_records_is_pointed_out(make, caplog):
     make("c/a.jsonl", "c/urls.txt")
     assert names("c") == ["a.jsonl", "urls.txt"]
     assert "such as urls.txt" in caplog.text
+
+
+def test_a_cards_pattern_matches_files_and_not_folders(make):
+    import datasets
+
+    make("d/data/a.jsonl", "d/data/old/b.jsonl")
+    make("d/README.md", content="---\nconfigs: [{config_name: default, data_files: data/*}]\n---\n")
+    theirs = datasets.data_files.resolve_pattern("data/*", os.path.abspath("d"))
+    assert [file.path for file in resolve("d", split="train").files] == theirs
+    assert names("d", split="train") == ["data/a.jsonl"]
+
+
+@pytest.mark.parametrize("path", ["c", "c/**/*.*"])
+@pytest.mark.parametrize(
+    "files",
+    [
+        ["train.jsonl", "test.jsonl"],
+        ["train/a.csv", "validation/a.csv"],
+        ["data/train_sft-00000-of-00001.parquet", "data/test_sft-00000-of-00001.parquet"],
+        ["wiki.train.txt", "wiki.valid.txt"],
+        ["00.jsonl.zst", "val.jsonl.zst"],
+    ],
+)
+def test_reading_held_out_files_with_the_rest_is_a_warning(make, path, files):
+    make(*(f"c/{name}" for name in files))
+    with pytest.warns(UserWarning, match=f"test or validation split, such as {files[1]}"):
+        assert names(path) == sorted(files)
+
+
+@pytest.mark.filterwarnings("error")
+def test_files_that_are_no_mixed_splits_give_no_warning(make):
+    make("c/train.jsonl", "c/test.jsonl", "test/a.jsonl", "test/b.jsonl", "d/dev-notes.txt", "d/contest.txt")
+    assert names("c", split="train") == ["train.jsonl"]
+    for path in (["c/train.jsonl", "c/test.jsonl"], "test", "d"):
+        assert len(names(path)) == 2

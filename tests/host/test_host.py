@@ -2,12 +2,15 @@
 
 import contextlib
 import gzip
+import itertools
 import threading
 import time
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.data import write_jsonl
+from support.loaders import small_tokenizer
 from support.reading import TEXT, drain
 
 import tokenloom as tl
@@ -86,3 +89,23 @@ def test_an_iterable_is_drawn_by_one_thread_at_a_time(host):
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(count, [host.open(resolve(Shared()), TEXT)] * 4)) == [3] * 4
+
+
+class Failing:
+    def __init__(self, at_once):
+        self.at_once = at_once
+
+    def __iter__(self):
+        return self.fail() if self.at_once else itertools.chain(["a b"], iter(self.fail, None))
+
+    def fail(self):
+        raise KeyError("mine")
+
+
+@pytest.mark.parametrize("at_once", [False, True])
+def test_an_iterables_own_exception_is_the_cause(at_once):
+    loader = tl.Loader(sources=[tl.Source(Failing(at_once))], tokenizer=small_tokenizer(), seq_len=8)
+    with pytest.raises(tl.DataError, match="KeyError") as caught, loader:
+        list(loader)
+    cause = caught.value.__cause__
+    assert isinstance(cause, KeyError) and traceback.extract_tb(cause.__traceback__)[-1].name == "fail"

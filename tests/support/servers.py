@@ -8,9 +8,11 @@ import json
 import re
 import socket
 import struct
+import sys
 import threading
 import time
 import urllib.parse
+import weakref
 from dataclasses import dataclass, field
 
 
@@ -27,6 +29,7 @@ class Request:
     path: str
     headers: dict
     time: float
+    port: int  # The client's, which tells connections apart.
     sent: int = 0
 
 
@@ -42,23 +45,39 @@ class Server(http.server.ThreadingHTTPServer):
         self.fault = lambda request: None
         self.resets = False
         self.requests = []
+        self.connections = weakref.WeakSet()
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
+        for connection in list(self.connections):
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+    def process_request(self, connection, address):
+        self.connections.add(connection)
+        super().process_request(connection, address)
+
+    def handle_error(self, connection, address):
+        if not isinstance(sys.exc_info()[1], ConnectionError):  # A client may hang up at any time.
+            super().handle_error(connection, address)
 
 
 class _Handler(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
     def do_GET(self):
         headers = {key.lower(): value for key, value in self.headers.items()}
-        request = Request(self.command, self.path, headers, time.monotonic())
+        request = Request(self.command, self.path, headers, time.monotonic(), self.client_address[1])
         self.server.requests.append(request)
         fault = self.server.fault(request)
         reply = fault if isinstance(fault, Reply) else self.server.answer(request)
         body = reply.body[:fault] if isinstance(fault, int) else reply.body
         request.sent = len(body)
+        self.close_connection |= len(body) < len(reply.body) or reply.headers.get("content-length", 0) is None
         with contextlib.suppress(ConnectionError):
             self.send_response(reply.status)
             for key, value in {"content-length": len(reply.body), **reply.headers}.items():
@@ -123,16 +142,11 @@ def forward_to(port):
     return Server(answer)
 
 
-def unreliable(cut_after=3000, spare=None):
-    """Of each four requests for a path, one gets 429, one 502, and one is cut.
-
-    `spare` marks paths on which a client library would wait for seconds itself.
-    """
+def unreliable(cut_after=3000):
+    """Of each four requests for a path, one gets 429, one 502, and one is cut."""
     turns = {}
 
     def fault(request):
-        if spare and spare in request.path:
-            return None
         turn = turns[request.path] = turns.get(request.path, -1) + 1
         return [Reply(429, headers={"retry-after": 0}), Reply(502), cut_after, None][turn % 4]
 
@@ -140,7 +154,7 @@ def unreliable(cut_after=3000, spare=None):
 
 
 class Hub:
-    """The routes of huggingface_hub's repo_info, list_repo_tree and hf_hub_url, for one dataset.
+    """The routes of huggingface_hub's repo_info, list_repo_tree and hf_hub_url, for one repository.
 
     As on the Hub, listings come in pages, and a file's address redirects to another server.
     """
@@ -149,6 +163,7 @@ class Hub:
 
     def __init__(self, repo):
         self.repo = repo
+        self.kind = "dataset"
         self.commits = {}
         self.main = None
         self.token = None
@@ -177,8 +192,9 @@ class Hub:
 
     def _answer(self, request):
         path, _, query = request.path.partition("?")
+        prefix = "" if self.kind == "model" else f"/{self.kind}s"
         route = re.fullmatch(
-            rf"(/api)?/datasets/{self.repo}(?:/(revision|tree|resolve)/([^/]+)/?(.*))?", path
+            rf"(/api/{self.kind}s|{prefix})/{self.repo}(?:/(revision|tree|resolve)/([^/]+)/?(.*))?", path
         )
         if route is None:
             return Reply(401, headers={"x-error-code": "RepoNotFound"})

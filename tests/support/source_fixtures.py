@@ -1,8 +1,8 @@
-"""Fixtures for the tests of reading: small splits, a web server and a Hub."""
+"""Fixtures for the tests of reading: small splits, a web server, a Hub and S3."""
 
 import pytest
 
-from support.servers import Hub, serve_files
+from support.servers import Hub, forward_to, serve_files
 
 
 @pytest.fixture
@@ -36,3 +36,29 @@ def hub(tmp_path, monkeypatch, quick_retries):
         monkeypatch.setenv("HF_TOKEN", "hf_test")
         monkeypatch.setenv("TOKENLOOM_CACHE", str(tmp_path / "cache"))
         yield hub
+
+
+@pytest.fixture
+def s3(monkeypatch, quick_retries):
+    """A client of moto's S3 server, and the proxy through which s3fs reaches it."""
+    moto = pytest.importorskip("moto.server")
+    # With the libraries' own retries off, every fault reaches ours.
+    monkeypatch.setattr(pytest.importorskip("s3fs").S3FileSystem, "retries", 1)
+    import boto3
+    import fsspec
+
+    settings = {
+        "ACCESS_KEY_ID": "test",
+        "SECRET_ACCESS_KEY": "test",
+        "DEFAULT_REGION": "us-east-1",
+        "MAX_ATTEMPTS": "1",
+    }
+    for key, value in settings.items():
+        monkeypatch.setenv(f"AWS_{key}", value)
+    server = moto.ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    port = server.get_host_and_port()[1]
+    with forward_to(port) as proxy:
+        monkeypatch.setitem(fsspec.config.conf, "s3", {"endpoint_url": proxy.url})
+        yield boto3.client("s3", endpoint_url=f"http://127.0.0.1:{port}"), proxy
+    server.stop()

@@ -204,3 +204,25 @@ time.sleep(0.6)
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=30)
     ended.set()
     assert result.returncode == 0, result.stderr
+
+
+def test_an_index_pages_links_may_be_spelled_in_any_way(tmp_path, web):
+    names = ["a", "b", "c d", "httpd", "sub/e"]
+    for name in [*names, "../outside"]:
+        write_jsonl(tmp_path / "my data" / f"{name}.jsonl", [name])
+    links = [
+        "./a.jsonl",
+        "a.jsonl#top",
+        "/my%20data/b.jsonl",
+        f"{web.url}/my%20data/c%20d.jsonl",
+        "httpd.jsonl",
+    ]
+    links += ["./sub/", "./", "../", "../outside.jsonl", "?C=N;O=D", "mailto:a.jsonl"]
+    page = Reply(200, "".join(f'<a href="{link}">' for link in links).encode(), {"content-type": "text/html"})
+    web.fault = lambda request: page if request.path == "/my%20data/" else None
+    assert texts(f"{web.url}/my data/") == names
+
+
+def test_a_listed_file_of_no_known_suffix_is_not_taken_for_empty(tmp_path, web):
+    (tmp_path / "a.md").write_text("words")
+    assert texts(f"{web.url}/", format="text") == ["words"]

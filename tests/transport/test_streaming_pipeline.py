@@ -10,7 +10,7 @@ import pytest
 import yaml
 from support.data import ROOT, write_jsonl
 from support.loaders import make_texts, small_tokenizer, split_rows
-from support.servers import forward_to, unreliable
+from support.servers import unreliable
 
 import tokenloom as tl
 
@@ -68,7 +68,7 @@ def check_streams(corpus, under, before_resuming=lambda: None):
 def test_from_the_hub(corpus, hub, tmp_path):
     commit = hub.commit(corpus, CARD)
     hub.token = "hf_test"
-    hub.api.fault, hub.cdn.fault = unreliable(spare="/tree/"), unreliable()
+    hub.api.fault, hub.cdn.fault = unreliable(), unreliable()
 
     def publish_other_data():
         for language in LANGUAGES:
@@ -77,32 +77,6 @@ def test_from_the_hub(corpus, hub, tmp_path):
 
     state, _ = check_streams(corpus, None, publish_other_data)
     assert commit in json.dumps(state)
-
-
-@pytest.fixture
-def s3(monkeypatch, quick_retries):
-    """A client of moto's S3 server, and the proxy through which s3fs reaches it."""
-    moto = pytest.importorskip("moto.server")
-    # With the libraries' own retries off, every fault reaches ours.
-    monkeypatch.setattr(pytest.importorskip("s3fs").S3FileSystem, "retries", 1)
-    import boto3
-    import fsspec
-
-    settings = {
-        "ACCESS_KEY_ID": "test",
-        "SECRET_ACCESS_KEY": "test",
-        "DEFAULT_REGION": "us-east-1",
-        "MAX_ATTEMPTS": "1",
-    }
-    for key, value in settings.items():
-        monkeypatch.setenv(f"AWS_{key}", value)
-    server = moto.ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    port = server.get_host_and_port()[1]
-    with forward_to(port) as proxy:
-        monkeypatch.setitem(fsspec.config.conf, "s3", {"endpoint_url": proxy.url})
-        yield boto3.client("s3", endpoint_url=f"http://127.0.0.1:{port}"), proxy
-    server.stop()
 
 
 def test_from_s3(corpus, s3):

@@ -2,13 +2,28 @@
 
 from __future__ import annotations
 
+import functools
 import posixpath
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 from ..errors import DataError
+from ..transport.ranges import RangeReader
 from . import names
 from .listing import File
+
+T = TypeVar("T")
+
+
+def in_parallel(ask: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+    """For requests to a server. A failure or Ctrl-C does not wait for the others."""
+    pool = ThreadPoolExecutor(8)
+    try:
+        return list(pool.map(ask, items))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 class Folder(ABC):
@@ -25,16 +40,33 @@ class Folder(ABC):
     def glob(self, pattern: str) -> dict[str, int]:
         return names.matching(self.sizes(names.split_glob(pattern)[0]), pattern)
 
+    def folders_holding(self, hidden: str, files: list[str]) -> set[str]:
+        """The folders above some of `files` that have a subfolder named `hidden`."""
+        marks = (f"/{name}".partition(f"/{hidden}/") for name in self._listed_names())
+        holders = {above[1:] for above, mark, _ in marks if mark}
+        return {
+            above for above in holders if not above or any(name.startswith(above + "/") for name in files)
+        }
+
+    def _listed_names(self) -> Iterable[str]:
+        """What has been listed so far, hidden files included, where more would cost requests."""
+        return ()
+
     def file(self, name: str, size: int, format: str | None = None) -> File:
-        path, label = posixpath.join(self.root, name), posixpath.join(self.label, name)
-        return File(path, name, size, label, format or names.guess_format(name))
+        root, label = self._prefixes
+        return File(root + name, name, size, label + name, format or names.guess_format(name))
+
+    @functools.cached_property
+    def _prefixes(self) -> tuple[str, str]:
+        return posixpath.join(self.root, ""), posixpath.join(self.label, "")
 
     def read(self, name: str, size: int) -> bytes:
         """For small files that describe the data."""
-        from ..transport.remote_file import read_whole
-
         file = self.file(name, size)
-        return read_whole(file.path, size, file.label)
+        try:
+            return RangeReader(file.path, file.size, file.version).read(0, file.size)
+        except DataError as error:
+            raise DataError(f"{file.label}: {error}") from None
 
     def configs(self) -> Any:
         """The `configs` of the dataset card: the YAML at the top of README.md."""

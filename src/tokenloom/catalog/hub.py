@@ -4,24 +4,25 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import itertools
 import json
 import os
 import re
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
+
+import huggingface_hub
 
 from .._cache import cache_folder
 from .._log import logger
 from ..errors import DataError, RecipeError
-from ..transport.hub import ACCESS_ADVICE, parse_url
-from ..transport.retry import http_reply, listing_call, retrying
+from ..transport import hub
+from ..transport.retry import RequestError, retrying
 from . import local
 from .folder import Folder
 
 _COMMIT = re.compile("[0-9a-f]{40}")
-_FIRST_REPLY_SECONDS = 5.0
-_REPLY_SECONDS = 60.0
 # Past this many folders, one listing of the whole repository takes fewer requests.
 _MAX_FOLDER_LISTINGS = 16
 
@@ -29,7 +30,7 @@ Repositories = dict[tuple[str, str, str | None], "HubFolder"]
 
 
 def open_url(url: str, pinned: str | None, repositories: Repositories) -> tuple[HubFolder, str]:
-    kind, repo, revision, inside = parse_url(url)
+    kind, repo, revision, inside = hub.parse_url(url)
     return _open(kind, repo, revision, pinned, repositories, guessed=False), inside
 
 
@@ -65,8 +66,6 @@ def _open(
 
 class HubFolder(Folder):
     def __init__(self, kind: str, repo: str, revision: str | None, guessed: bool) -> None:
-        import huggingface_hub
-
         self.repo = repo
         self.label = f"hf://{'' if kind == 'model' else kind + 's/'}{repo}"
         self._kind = kind
@@ -82,7 +81,7 @@ class HubFolder(Folder):
         self.root = f"{self.label}@{self.revision}"
 
     def _ask_about(self, guessed: bool) -> dict[str, Any]:
-        timeout = _FIRST_REPLY_SECONDS if guessed else _REPLY_SECONDS
+        timeout = hub.BRIEF_SECONDS if guessed else hub.PATIENT_SECONDS
 
         def ask() -> Any:
             return self._api.repo_info(
@@ -91,12 +90,11 @@ class HubFolder(Folder):
 
         try:
             info = retrying(ask, self.label, unreachable_retries=0 if guessed else 3)
-        except DataError as error:
-            status, headers = http_reply(error)
-            if headers.get("x-error-code") == "RevisionNotFound":
+        except RequestError as error:
+            if error.code == "RevisionNotFound":
                 raise RecipeError(f"{self.label} has no revision {self.revision!r}") from None
-            cause = f"it does not exist, or is closed to you (HTTP {status}). {ACCESS_ADVICE}"
-            raise DataError(f"{self.label}: {cause if status in (401, 403, 404) else error}") from None
+            cause = f"it does not exist, or is closed to you ({error}). {hub.ACCESS_ADVICE}"
+            raise DataError(f"{self.label}: {cause if error.status in (401, 403, 404) else error}") from None
         return {
             "commit": info.sha,
             "configs": info.card_data.get("configs") if info.card_data else None,
@@ -114,25 +112,23 @@ class HubFolder(Folder):
         above = next((listed for listed in self._listed if prefix.startswith(listed)), None)
         if above is None:
             above = prefix if len(self._listed) < _MAX_FOLDER_LISTINGS else ""
-            self._listed[above] = self._cached("tree/" + above, lambda: self._list(above.rstrip("/")))
+            self._listed[above] = self._cached("files/" + above, lambda: self._list(above.rstrip("/")))
         if above == prefix:
             return self._listed[above]
         return {name: size for name, size in self._listed[above].items() if name.startswith(prefix)}
 
-    def _list(self, below: str) -> dict[str, int]:
-        def ask() -> dict[str, int]:
-            entries = self._api.list_repo_tree(
-                self.repo, below or None, recursive=True, revision=self.revision, repo_type=self._kind
-            )
-            return {entry.path: entry.size for entry in entries if hasattr(entry, "blob_id")}
+    def _listed_names(self) -> Iterable[str]:
+        return itertools.chain(*self._listed.values())
 
+    def _list(self, below: str) -> dict[str, int]:
         try:
-            return listing_call(ask, self.label)
-        except DataError as error:
-            status, _ = http_reply(error)
-            if status == 404 and below:
+            return hub.list_files(self._kind, self.repo, self.revision, below)
+        except RequestError as error:
+            # Any other 404 may be a proxy's, or mean that access was lost, and must not be cached as empty.
+            if error.code == "EntryNotFound" and below:
                 return {}
-            raise DataError(f"{error}. {ACCESS_ADVICE}" if status in (401, 403) else str(error)) from None
+            advice = f". {hub.ACCESS_ADVICE}" if error.status in (401, 403) else ""
+            raise DataError(f"{self.label}: {error}{advice}") from None
 
     def _cached(self, what: str, make: Callable[[], Any]) -> Any:
         key = json.dumps([self._api.endpoint, self._kind, self.repo, self.revision, what])

@@ -21,6 +21,11 @@ _SPLIT_WORDS = {
     "test": "test|testing|eval|evaluation",
 }
 _SHARD = re.compile(r"data/(\w+(?:\.\w+)*)-\d{5}-of-\d{5}[^/]*\.[^/]*")
+# What a card's config may say without changing its records, and what the readers here find out alone.
+_HARMLESS_KEYS = {"config_name", "data_dir", "data_files", "default", "description", "features", "version"}
+_HARMLESS_KEYS |= {"sample_by", "chunksize", "batch_size", "block_size"}
+_DELIMITERS = (",", ";", "\t", "\\t", "|")
+_HARMLESS_VALUES = {"sep": _DELIMITERS, "delimiter": _DELIMITERS, "encoding": ("utf-8", "utf8", "utf-8-sig")}
 
 
 def choose(what: str, wanted: str | None, known: Collection[str], usual: str, label: str) -> str:
@@ -39,8 +44,11 @@ def choose(what: str, wanted: str | None, known: Collection[str], usual: str, la
     raise RecipeError(f"{label} {problem}; set `{what}` to one of: {choices}")
 
 
-def dataset_files(folder: Folder, config: str | None, split: str | None, data_dir: str) -> dict[str, int]:
-    """A `data_dir` with no config sets the dataset card aside."""
+def dataset_files(
+    folder: Folder, config: str | None, split: str | None, data_dir: str
+) -> tuple[dict[str, int], dict[str, Any]]:
+    """The files, and the config's entry in the card. A `data_dir` with no config sets the card aside."""
+    entry: dict[str, Any] = {}
     configs = folder.configs() if config or not data_dir else None
     if configs:
         try:
@@ -55,16 +63,21 @@ def dataset_files(folder: Folder, config: str | None, split: str | None, data_di
             found: dict[str, int] = {}
             for pattern in patterns[choose("split", split, patterns, "train", folder.label)]:
                 found |= _card_glob(folder, posixpath.normpath(posixpath.join(data_dir, pattern)))
-            return found
-    elif config and config != "default":
+            return found, entry
+    elif config == "default":
+        # The Hub's conversions to Parquet have no card, and a folder for each config.
+        if folder.sizes(below := posixpath.join(data_dir, config)):
+            data_dir = below
+    elif config:
         data_dir = _config_folder(folder, config, data_dir)
     data_dir = data_dir.strip("/")
     sizes = folder.sizes(data_dir)
     by_split = _splits_by_name(names.candidates(sizes), len(data_dir) + bool(data_dir))
     if not by_split:
         choose("split", split, ["train"], "train", folder.label)
-        return sizes
-    return {name: sizes[name] for name in by_split[choose("split", split, by_split, "train", folder.label)]}
+        return sizes, entry
+    chosen = by_split[choose("split", split, by_split, "train", folder.label)]
+    return {name: sizes[name] for name in chosen}, entry
 
 
 def are_one_split(files: list[str], split: str) -> bool:
@@ -73,6 +86,43 @@ def are_one_split(files: list[str], split: str) -> bool:
         return len(_splits_by_name(files, len(posixpath.commonprefix(files).rpartition("/")[0]))) < 2
     word = _word(_SPLIT_WORDS.get(split, re.escape(split)))
     return all(map(word.search, files))
+
+
+def warn_of_held_out_files(files: list[str], label: str) -> None:
+    """For files that were not picked by `split`. They are all read, since a name is only a hint."""
+    words = f"{_SPLIT_WORDS['test']}|{_SPLIT_WORDS['validation']}"
+    is_train = _word(_SPLIT_WORDS["train"]).search
+    held_out = [name for name in filter(_word(words).search, files) if not is_train(posixpath.dirname(name))]
+    if not 0 < len(held_out) < len(files):
+        return
+    # With no file named for training, dev-notes.txt is no split, but val_00.jsonl is.
+    plainly = re.compile(rf"(^|/)({words})([-_\d]|of)*[./]")
+    if any(map(is_train, files)) or any(map(plainly.search, held_out)):
+        warn(
+            f"{label}: reading {len(held_out)} file(s) named as a test or validation split, such as "
+            f"{held_out[0]}, with the rest. To leave them out, set `split` on the folder or narrow the glob; "
+            "to keep them, name the files in a list"
+        )
+
+
+def warn_of_other_records(entry: dict[str, Any], has_text: bool, label: str) -> None:
+    """Says where `datasets` would make other records of the same files. `entry` is the card's config."""
+    sample_by = entry.get("sample_by", "line")
+    if has_text and sample_by != "document":
+        format = "paragraphs" if sample_by == "paragraph" else "lines"
+        warn(
+            f"{label}: each text file is one document here, where `datasets` gives one for each {sample_by}. "
+            f"Set `format` to {format} for those, or to text for whole files"
+        )
+    if ignored := [
+        f"{key}: {value!r:.60}"
+        for key, value in entry.items()
+        if key not in _HARMLESS_KEYS and str(value).lower() not in _HARMLESS_VALUES.get(key, ())
+    ]:
+        warn(
+            f"{label}: README.md has reader settings that are not applied ({', '.join(ignored)}), so the "
+            "records may differ from those of `datasets`. For those, give a datasets.Dataset as the source"
+        )
 
 
 def _word(words: str) -> re.Pattern[str]:
@@ -97,7 +147,9 @@ def main_format_only(sizes: dict[str, int], label: str) -> dict[str, int]:
 def _card_glob(folder: Folder, pattern: str) -> dict[str, int]:
     if pattern.startswith(("/", "../")):
         raise DataError(f"{folder.label}: README.md names {pattern!r}, which lies outside the dataset")
-    found = names.matching(folder.sizes(names.split_glob(pattern)[0]), pattern)
+    sizes = folder.sizes(names.split_glob(pattern)[0])
+    # In `datasets` a pattern matches only files. One that matches none there may still mean folders.
+    found = names.matching(sizes, pattern, folders=False) or names.matching(sizes, pattern)
     if not found and not names.has_wildcard(pattern):
         raise DataError(f"{folder.label}: README.md names the file {pattern}, which does not exist")
     return found

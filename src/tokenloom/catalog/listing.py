@@ -16,6 +16,7 @@ Kind = Literal["records", "store", "megatron"]
 Fields = Sequence[Sequence[str]] | None
 
 _SPLIT_BYTES: int = _core.SPLIT_BYTES
+_CORE_FORMATS = dict(_core.Format.__members__)
 _LARGE_COMPRESSED_BYTES = 10**9
 
 
@@ -25,14 +26,15 @@ class File(NamedTuple):
     size: int
     label: str  # As the user would write it, and with no password or signature.
     format: str = "json"
+    version: str = ""  # A server's mark for this content, where it gives one.
 
     @property
     def is_remote(self) -> bool:
-        return not os.path.isabs(self.path)
+        return not self.path.startswith("/")
 
     def to_core(self) -> _core.InputFile:
         path, label = os.fsencode(self.path), os.fsencode(self.label)
-        return _core.InputFile(path, label, self.size, _core.Format[self.format], self.is_remote)
+        return _core.InputFile(path, label, self.size, _CORE_FORMATS[self.format], self.is_remote)
 
 
 class Split(NamedTuple):

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import difflib
 import glob
+import itertools
 import os
 import stat
+from pathlib import PurePath
 
 from ..errors import DataError
 from . import names
@@ -21,6 +23,15 @@ def file_size(path: str) -> int:
     if not stat.S_ISREG(status.st_mode):
         raise DataError(f"{path}: a pipe or device cannot be read again or resumed; save the data to a file")
     return status.st_size
+
+
+def plain_file_size(path: str) -> int | None:
+    """None for a folder, a pipe, or nothing at all."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_size if stat.S_ISREG(status.st_mode) else None
 
 
 def names_data_file(item: object) -> bool:
@@ -77,13 +88,31 @@ class LocalFolder(Folder):
         if "**" in pattern:  # The standard library's would go round a loop of links.
             return super().glob(pattern)
         found: dict[str, int] = {}
+        ancestors = (os.path.realpath(self.root),)
         for name in glob.glob(pattern, root_dir=self.root):
-            self._add(os.path.normpath(name), found, (os.path.realpath(self.root),))
+            self._add(os.path.normpath(name), found, ancestors)
         # *.bin means Megatron's pairs.
         for name in [name for name in found if name.endswith((".bin", ".idx"))]:
             for partner in (name[:-3] + "bin", name[:-3] + "idx"):
                 self._add(partner, found, ())
         return found
+
+    def folders_holding(self, hidden: str, files: list[str]) -> set[str]:
+        above = {
+            str(parent)
+            for below in set(map(os.path.dirname, files))
+            for parent in PurePath(below, "file").parents
+        }
+        # A partition's folder, such as date=2024-01-01, lies inside its table.
+        partitions = itertools.takewhile(
+            lambda name: "=" in name, reversed(os.path.normpath(self.root).split("/"))
+        )
+        above |= {"/".join([".."] * levels) for levels, _ in enumerate(partitions, 1)}
+        return {
+            "" if name == "." else name
+            for name in above
+            if os.path.isdir(os.path.join(self.root, name, hidden))
+        }
 
     def read(self, name: str, size: int) -> bytes:
         try:
@@ -93,12 +122,15 @@ class LocalFolder(Folder):
             raise DataError(f"{error.filename}: the file cannot be read: {error.strerror}") from None
 
     def _add(self, name: str, found: dict[str, int], ancestors: tuple[str, ...]) -> None:
-        path = os.path.join(self.root, name)
-        if not os.path.isdir(path):
-            # What is no plain file matters only if it is named as data.
-            if os.path.isfile(path) or names.format_of(name):
-                found[name] = file_size(path)
-            return
+        path = f"{self.root.rstrip('/')}/{name}"
+        if (size := plain_file_size(path)) is not None:
+            found[name] = size
+        elif os.path.isdir(path):
+            self._add_folder(name, path, found, ancestors)
+        elif names.format_of(name):  # What is no plain file matters only if it is named as data.
+            found[name] = file_size(path)
+
+    def _add_folder(self, name: str, path: str, found: dict[str, int], ancestors: tuple[str, ...]) -> None:
         real = os.path.realpath(path)
         if real in ancestors:
             return
@@ -106,6 +138,7 @@ class LocalFolder(Folder):
             children = os.listdir(path)
         except OSError as error:
             raise DataError(f"{path}: the folder cannot be listed: {error.strerror}") from None
+        prefix, ancestors = os.path.join(name, ""), (*ancestors, real)
         for child in children:
             if not names.is_hidden(child + "/") and child != "lost+found":
-                self._add(os.path.join(name, child), found, (*ancestors, real))
+                self._add(prefix + child, found, ancestors)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import posixpath
 import re
@@ -44,6 +45,12 @@ def check_format(format: str | None) -> str | None:
 
 def format_of(name: str) -> str | None:
     """A compressed file with no other known suffix, such as part-0007.gz, is taken for JSON."""
+    return _format_of_suffixes(name.rpartition("/")[2].partition(".")[2])
+
+
+@functools.lru_cache(maxsize=256)  # A folder's thousands of files share a few.
+def _format_of_suffixes(suffixes: str) -> str | None:
+    name = f"file.{suffixes}"
     encoded = os.fsencode(name)
     if (format := _core.format_of_name(encoded)) is not None:
         return format.name
@@ -72,15 +79,15 @@ def candidates(sizes: dict[str, int]) -> list[str]:
 
 
 def _describes_data(name: str, size: int) -> bool:
-    base = posixpath.basename(name)
+    base = name.rpartition("/")[2]
     # A large state.json or notice.txt is a corpus that happens to be called so.
-    is_small = size < _LARGEST_NOTE or _ONLY_A_DESCRIPTION.search(base) is not None
-    return is_small and _NOT_DATA.fullmatch(base) is not None
+    return bool(_NOT_DATA.fullmatch(base) and (size < _LARGEST_NOTE or _ONLY_A_DESCRIPTION.search(base)))
 
 
-def data_names(sizes: dict[str, int], format: str | None, label: str, *, matched: bool) -> list[str]:
-    """The data among a folder's files, or among those that a glob `matched`."""
-    names = candidates(sizes)
+def data_names(
+    names: list[str], sizes: dict[str, int], format: str | None, label: str, *, matched: bool
+) -> list[str]:
+    """The data among the `candidates` of a folder's files, or of those that a glob `matched`."""
     formats = {name: format_of(name) for name in names}
     if format is None:
         chosen = [name for name in names if formats[name]]
@@ -105,7 +112,8 @@ def data_names(sizes: dict[str, int], format: str | None, label: str, *, matched
             warn(message + ". To read them too, name them in a list or a glob")
         else:
             logger.info("%s", printable(message))
-    _point_out_namesakes(sizes, chosen, label)
+    if len(names) < len(sizes):
+        _point_out_namesakes({name: sizes[name] for name in sizes.keys() - names}, chosen, label)
     notes = [name for name in chosen if formats[name] == "text"]
     if format is None and 0 < len(notes) < len(chosen):
         message = f"{label}: reading {len(notes)} text file(s) among the records, such as {notes[0]}"
@@ -113,14 +121,14 @@ def data_names(sizes: dict[str, int], format: str | None, label: str, *, matched
     return chosen
 
 
-def _point_out_namesakes(sizes: dict[str, int], chosen: list[str], label: str) -> None:
+def _point_out_namesakes(left_out: dict[str, int], chosen: list[str], label: str) -> None:
     """Among city.json and county.json, a state.json is more likely data than a description of it."""
-    suffixes = {posixpath.splitext(name)[1].lower() for name in chosen} - {""}
+    suffixes = {name[name.rfind(".") :].lower() for name in chosen if "." in name}
     namesakes = sorted(
         name
-        for name in sizes
+        for name in left_out
         if not is_hidden(name)
-        and _describes_data(name, sizes[name])
+        and _describes_data(name, left_out[name])
         and not _ONLY_A_DESCRIPTION.search(posixpath.basename(name))
         and posixpath.splitext(name)[1].lower() in suffixes
     )
@@ -140,20 +148,21 @@ def split_glob(pattern: str) -> tuple[str, str]:
     return "/".join(parts[:fixed]) or ("/" if pattern.startswith("/") else ""), "/".join(parts[fixed:])
 
 
-def matching(sizes: dict[str, int], pattern: str) -> dict[str, int]:
-    """The files that a glob matches, or that lie in a folder that it matches."""
+def matching(sizes: dict[str, int], pattern: str, *, folders: bool = True) -> dict[str, int]:
+    """The files that a glob matches, and those in the `folders` that it matches."""
     wildcards = {"**/": "(.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
     def translate(match: re.Match[str]) -> str:
-        piece = match.group()
-        if piece.startswith("[") and len(piece) > 1:
-            inside = re.sub(r"([\\\[^])", r"\\\1", piece[1:-1])
+        token = match.group()
+        if token.startswith("[") and len(token) > 1:
+            inside = re.sub(r"([\\\[^])", r"\\\1", token[1:-1])
             return f"[^{inside[1:]}]" if inside.startswith("!") and len(inside) > 1 else f"[{inside}]"
-        return wildcards.get(piece) or re.escape(piece)
+        return wildcards.get(token) or re.escape(token)
 
     try:
         regex = re.compile(
-            re.sub(r"\*\*/?|\[[^]]+\]|.", translate, pattern.rstrip("/")) + "(/.*)?", re.DOTALL
+            re.sub(r"\*\*/?|\[[^]]+\]|.", translate, pattern.rstrip("/")) + ("(/.*)?" if folders else ""),
+            re.DOTALL,
         )
     except re.error as error:
         raise RecipeError(f"the glob {pattern!r} is not valid: {error.msg}") from None

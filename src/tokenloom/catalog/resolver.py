@@ -10,14 +10,16 @@ import os
 import posixpath
 import re
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from .._hub import is_hub_name
 from .._log import warn
 from ..errors import DataError, RecipeError
-from . import layout, local, names
-from .folder import Folder
+from ..transport import buckets
+from ..transport.urls import is_hub_repository, is_web, redact
+from . import lakes, layout, local, names
+from .buckets import BucketFolder
+from .folder import Folder, in_parallel
 from .listing import File, Listing, cut_into_splits
 from .memory import list_memory
 
@@ -46,6 +48,9 @@ def resolve(
         return list_memory(path, split)
     if listing.kind != "records":
         return listing
+    if listing.revision or resolver.card_entry:
+        has_text = format is None and any(file.format == "text" for file in listing.files)
+        layout.warn_of_other_records(resolver.card_entry, has_text, listing.label)
     return dataclasses.replace(listing, splits=cut_into_splits(listing.files))
 
 
@@ -72,15 +77,35 @@ def _holds_paths(items: Sequence[Any], format: str | None) -> bool:
     return 2 * sum(map(looks_like_path, sample)) >= len(sample)
 
 
+def _remote_folder(url: str) -> Folder:
+    if not is_web(url):
+        return BucketFolder(url)
+    from .web import WebFolder
+
+    return WebFolder(url)
+
+
+def _size_and_version(url: str) -> tuple[int, str] | None:
+    """None for a folder."""
+    if is_web(url):
+        from ..transport import http
+
+        return http.size_and_version(url)
+    info = buckets.info_of(url)
+    buckets.check_readable(info, redact(url))
+    return (int(info["size"]), buckets.version_of(info)) if info["type"] == "file" else None
+
+
 def _join(listings: list[Listing], revision: str | None) -> Listing:
     kind = listings[0].kind
     if kind == "store" or any(listing.kind != kind for listing in listings):
         tokenized = next(listing for listing in listings if listing.kind != "records")
         raise RecipeError(f"{tokenized.label} is tokenized already, so it must be a source of its own")
-    levels = zip(*(listing.root.split("/") for listing in listings), strict=False)
+    prefixes = {root: posixpath.join(root, "") for root in {listing.root for listing in listings}}
+    levels = zip(*(root.split("/") for root in prefixes), strict=False)
     root = "/".join(parts[0] for parts in itertools.takewhile(lambda parts: len(set(parts)) == 1, levels))
     files = [
-        file._replace(name=posixpath.join(listing.root, file.name).removeprefix(root + "/"))
+        file._replace(name=(prefixes[listing.root] + file.name).removeprefix(root + "/"))
         for listing in listings
         for file in listing.files
     ]
@@ -104,6 +129,8 @@ class _Resolver:
     revision: str | None
     # Shared by the paths of a list, so that they cost one request and see one commit.
     repositories: dict[Any, Any] = dataclasses.field(default_factory=dict)
+    parents: dict[str, Folder] = dataclasses.field(default_factory=dict)  # Of the local files in a list.
+    card_entry: dict[str, Any] = dataclasses.field(default_factory=dict)  # The config that was read.
 
     def several(self, paths: Sequence[Any]) -> Listing:
         if not paths:
@@ -111,11 +138,7 @@ class _Resolver:
         if odd := [path for path in paths if not isinstance(path, str | os.PathLike)]:
             raise RecipeError(f"a list of files holds a {type(odd[0]).__name__}; give each its own source")
         if all(_URL.match(str(path)) and not str(path).startswith("hf://") for path in paths):
-            pool = ThreadPoolExecutor(8)
-            try:
-                listings = list(pool.map(self.one, paths))
-            finally:
-                pool.shutdown(wait=False, cancel_futures=True)
+            listings = in_parallel(self.one, paths)
         else:
             listings = [self.one(path) for path in paths]
         if len(listings) == 1:
@@ -128,22 +151,26 @@ class _Resolver:
         path = os.fsdecode(given)
         if not path or "\0" in path:
             raise RecipeError(f"the source path {path!r} names nothing")
-        if path.startswith("hf://") and not path.startswith("hf://buckets/"):
+        if is_hub_repository(path):
             return self._hub_url(path)
         if _URL.match(path) and not path.startswith("file://"):
             return self._url(path)
         path = os.path.expanduser(path.removeprefix("file://"))
         parent, name = os.path.split(path)
-        stem, suffix = os.path.splitext(path)
-        prefix = stem if suffix in (".bin", ".idx") and os.path.exists(path) else path
+        if (size := local.plain_file_size(path)) is not None:
+            if name.endswith((".bin", ".idx")):
+                return self._megatron(path[:-4], path)
+            if name in names.STORE_MARKERS:
+                return self._folder(local.LocalFolder(parent), path)
+            if parent not in self.parents:
+                self.parents[parent] = local.LocalFolder(parent)
+            return self._file(self.parents[parent], name, size, path)
         if os.path.isdir(path):
             return self._folder(local.LocalFolder(path), path)
-        if prefix != path or (not os.path.exists(path) and os.path.exists(path + ".idx")):
-            return self._megatron(prefix, path)
-        if name in names.STORE_MARKERS and os.path.exists(path):
-            return self._folder(local.LocalFolder(parent), path)
+        if not os.path.exists(path) and os.path.exists(path + ".idx"):
+            return self._megatron(path, path)
         if os.path.lexists(path):
-            return self._file(local.LocalFolder(parent), name, local.file_size(path), path)
+            local.file_size(path)  # Says why this is no plain file.
         if names.has_wildcard(path):
             parent, pattern = local.split_glob(path)
             return self._glob(local.LocalFolder(parent), pattern, path)
@@ -180,21 +207,18 @@ class _Resolver:
         return self._folder(folder, url, inside)
 
     def _url(self, url: str) -> Listing:
-        from ..transport import buckets, http
-        from .buckets import BucketFolder
-
-        label = http.redact(url)
-        is_web = http.is_web(url)
+        label = redact(url)
         # In a web address, "?" starts the query.
-        if "*" in label if is_web else names.has_wildcard(url.rpartition("://")[2]):
+        if "*" in label if is_web(url) else names.has_wildcard(url.rpartition("://")[2]):
             parent, pattern = names.split_glob(url)
-            return self._glob(BucketFolder(parent), pattern, label)
-        size = None if url.endswith("/") else http.size_of(url) if is_web else buckets.size_of(url)
-        if size is None:
-            return self._folder(BucketFolder(url), label)
+            return self._glob(_remote_folder(parent), pattern, label)
+        found = None if url.endswith("/") else _size_and_version(url)
+        if found is None:
+            return self._folder(_remote_folder(url), label)
         self._check_nothing_to_pick([label], label)
         root, _, name = label.rpartition("/")
-        return Listing(label, root, (File(url, name, size, label, self.format or names.guess_format(name)),))
+        file = File(url, name, found[0], label, self.format or names.guess_format(name), found[1])
+        return Listing(label, root, (file,))
 
     def _file(self, folder: Folder, name: str, size: int, label: str) -> Listing:
         self._check_nothing_to_pick([label], label)
@@ -204,6 +228,8 @@ class _Resolver:
         if sizes := folder.glob(pattern):
             listing = self._files(folder, sizes, label, matched=True)
             self._check_nothing_to_pick([file.label for file in listing.files], label)
+            if not self.split:
+                layout.warn_of_held_out_files([file.name for file in listing.files], label)
             return listing
         raise DataError(f"{label}: the glob matches no file")
 
@@ -234,11 +260,14 @@ class _Resolver:
         if listing := self._saved(folder, sizes, label, below):
             return listing
         if self.config or self.split:
-            sizes = layout.dataset_files(folder, self.config, self.split, below)
-        return self._files(folder, sizes, label)
+            sizes, self.card_entry = layout.dataset_files(folder, self.config, self.split, below)
+            return self._files(folder, sizes, label)
+        listing = self._files(folder, sizes, label)
+        layout.warn_of_held_out_files([file.name.removeprefix(below + "/") for file in listing.files], label)
+        return listing
 
     def _dataset(self, folder: Folder, label: str, below: str) -> Listing:
-        sizes = layout.dataset_files(folder, self.config, self.split, below)
+        sizes, self.card_entry = layout.dataset_files(folder, self.config, self.split, below)
         label = "/".join(filter(None, [label, self.config or below]))
         return self._files(folder, sizes if self.format else layout.main_format_only(sizes, label), label)
 
@@ -253,6 +282,7 @@ class _Resolver:
         return Listing(label, folder.root, files, revision=folder.revision, holds_ids=holds_ids)
 
     def _files(self, folder: Folder, sizes: dict[str, int], label: str, *, matched: bool = False) -> Listing:
+        sizes = lakes.live_files(folder, sizes, label, matched=matched)
         visible = names.candidates(sizes)
         indexes = [name for name in visible if name.endswith(".idx") and name[:-3] + "bin" in sizes]
         if indexes and self.format is None:
@@ -269,7 +299,7 @@ class _Resolver:
             return Listing(
                 label, folder.root, tuple(folder.file(name, sizes[name]) for name in pairs), "megatron"
             )
-        chosen = names.data_names(sizes, self.format, label, matched=matched)
+        chosen = names.data_names(visible, sizes, self.format, label, matched=matched)
         if not chosen:
             advice = f"; to read files such as {visible[0]}, set `format`" if visible else ""
             raise DataError(f"{label}: there are no data files here{advice}")

@@ -48,6 +48,7 @@ class Items:
         except Exception as error:  # The user's own code.
             place = f"{self._label}:{self._drawn + 1}"
             self._failure = DataError(f"{place}: the iterable raised {type(error).__name__}: {error}")
+            self._failure.__cause__ = error
         if self._failure is not None and not records:
             raise self._failure
         if is_last and self._drawn == 0 and self._source.had_items:

@@ -15,6 +15,8 @@ from .._hub import LFS_POINTER
 from ..catalog import Fields, File
 from ..catalog.local import file_size
 from ..errors import DataError
+from ..transport.ranges import RangeReader
+from ..transport.remote_file import RemoteFile
 from .columns import ANSWER_ROWS, READ_ERRORS, Selection, TableRows, in_portions
 
 _LOCAL_READ_BYTES = 64 << 10  # Larger pages bypass the buffer, which saves a copy.
@@ -44,9 +46,7 @@ def open_table(
 
 def _open(file: File, stop: threading.Event) -> Any:
     if file.is_remote:
-        from ..transport.remote_file import RemoteFile
-
-        return RemoteFile(file.path, file.size, file.label, stop)
+        return RemoteFile(RangeReader(file.path, file.size, file.version, stop))
     if (size := file_size(file.path)) != file.size:
         raise DataError(
             f"{file.label}: the file has changed from {file.size} to {size} bytes since it was listed"

@@ -1,55 +1,39 @@
-"""A remote file that can be read from anywhere, and that goes on from the same byte after a failure."""
+"""A remote file as a file object, for readers that take it in small steps."""
 
 from __future__ import annotations
 
 import bisect
 import io
-import threading
-from dataclasses import dataclass
-from typing import Protocol
 
-from ..errors import DataError
-from . import buckets, http, hub
-from .retry import retrying
+from .ranges import RangeReader
 
 # Reading through a gap this small is quicker than a new request.
 _GAP_BYTES = 256 << 10
-_MAX_CONNECTIONS = 8
+_MAX_DOWNLOADS = 8
 
 
-class _Body(Protocol):
-    def read_into(self, out: memoryview) -> int: ...
-    def close(self) -> None: ...
+class _Download:
+    """A range that is under way."""
 
+    def __init__(self, reader: RangeReader, begin: int, end: int) -> None:
+        self.chunks = reader.stream(begin, end)
+        self.position = begin
+        self.end = end
+        self._held = memoryview(b"")
 
-class _Ranges(Protocol):
-    def open(self, begin: int, end: int) -> _Body: ...
-
-
-@dataclass(eq=False)
-class _Connection:
-    body: _Body
-    position: int
-    end: int
-
-
-def _ranges_of(url: str, size: int) -> _Ranges:
-    if http.is_web(url):
-        return http.WebRanges(url, size, {})
-    if url.startswith("hf://") and not url.startswith("hf://buckets/"):
-        return hub.HubRanges(url, size)
-    return buckets.BucketRanges(url)
+    def take(self, most: int) -> memoryview:
+        held = self._held or memoryview(next(self.chunks))
+        taken, self._held = held[:most], held[most:] or memoryview(b"")
+        self.position += len(taken)
+        return taken
 
 
 class RemoteFile(io.RawIOBase):
-    """Its errors give the cause but not the file. Each column of a table keeps a connection of its own."""
+    """Keeps several downloads open, since the columns of a table are read side by side."""
 
-    def __init__(self, url: str, size: int, label: str, stop: threading.Event | None = None) -> None:
-        self._connections: list[_Connection] = []
-        self._size = size
-        self._label = label
-        self._stop = stop
-        self._ranges = _ranges_of(url, size)
+    def __init__(self, reader: RangeReader) -> None:
+        self._reader = reader
+        self._downloads: list[_Download] = []
         self._position = 0
         self._expected: list[tuple[int, int]] = []
 
@@ -60,7 +44,7 @@ class RemoteFile(io.RawIOBase):
             if self._expected and begin <= self._expected[-1][1] + _GAP_BYTES:
                 begin, earlier_end = self._expected.pop()
                 end = max(end, earlier_end)
-            self._expected.append((begin, min(end, self._size)))
+            self._expected.append((begin, min(end, self._reader.size)))
 
     def readable(self) -> bool:
         return True
@@ -69,68 +53,44 @@ class RemoteFile(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
+        self._position = offset + (0, self._position, self._reader.size)[whence]
         return self._position
 
     def read(self, size: int = -1) -> bytes:
-        left = max(self._size - self._position, 0)
-        out = memoryview(bytearray(left if size < 0 else min(size, left)))
-        filled = 0
-        while filled < len(out):
-            if self._stop is not None and self._stop.is_set():
-                raise DataError("the job was stopped")
-            rest = out[filled:]
-            count = retrying(lambda: self._read_some(rest), self._label, self._stop)  # noqa: B023
-            filled += count
-            self._position += count
-        return bytes(out)
+        end = self._reader.size if size < 0 else min(self._position + size, self._reader.size)
+        parts = []
+        while self._position < end:
+            download = self._download_up_to(end)
+            try:
+                while download.position < self._position:
+                    download.take(self._position - download.position)
+                parts.append(download.take(end - self._position))
+            except BaseException:
+                self._drop(download)
+                raise
+            self._position = download.position
+            if download.position == download.end:
+                self._drop(download)
+        return b"".join(parts)
 
-    def _read_some(self, out: memoryview) -> int:
-        connection = self._connection(len(out))
-        try:
-            while connection.position < self._position:
-                self._receive(connection, memoryview(bytearray(self._position - connection.position)))
-            count = self._receive(connection, out[: connection.end - connection.position])
-        except BaseException:
-            self._drop(connection)
-            raise
-        if connection.position == connection.end:
-            self._drop(connection)
-        return count
-
-    @staticmethod
-    def _receive(connection: _Connection, out: memoryview) -> int:
-        count = connection.body.read_into(out)
-        if count == 0:
-            raise ConnectionError("the connection was cut")
-        connection.position += count
-        return count
-
-    def _connection(self, size: int) -> _Connection:
+    def _download_up_to(self, end: int) -> _Download:
         at = self._position
-        near = [one for one in self._connections if at - _GAP_BYTES <= one.position <= at < one.end]
+        near = [one for one in self._downloads if at - _GAP_BYTES <= one.position <= at < one.end]
         if near:
             return max(near, key=lambda one: one.position)
-        if len(self._connections) >= _MAX_CONNECTIONS:
-            self._drop(min(self._connections, key=lambda one: one.position))
-        run = bisect.bisect_right(self._expected, (at, self._size + 1))
-        end = max(at + size, self._expected[run - 1][1] if run else 0)
-        self._connections.append(_Connection(self._ranges.open(at, end), at, end))
-        return self._connections[-1]
+        if len(self._downloads) >= _MAX_DOWNLOADS:
+            self._drop(min(self._downloads, key=lambda one: one.position))
+        run = bisect.bisect_right(self._expected, (at, self._reader.size + 1))
+        self._downloads.append(
+            _Download(self._reader, at, max(end, self._expected[run - 1][1] if run else 0))
+        )
+        return self._downloads[-1]
 
-    def _drop(self, connection: _Connection) -> None:
-        self._connections.remove(connection)
-        connection.body.close()
+    def _drop(self, download: _Download) -> None:
+        self._downloads.remove(download)
+        download.chunks.close()
 
     def close(self) -> None:
-        for connection in list(self._connections):
-            self._drop(connection)
+        for download in list(self._downloads):
+            self._drop(download)
         super().close()
-
-
-def read_whole(url: str, size: int, label: str) -> bytes:
-    try:
-        with RemoteFile(url, size, label) as remote:
-            return remote.read()
-    except DataError as error:
-        raise DataError(f"{label}: {error}") from None

@@ -1,4 +1,7 @@
-"""Waits out the network's passing failures."""
+"""Waits out the network's passing failures, and words its lasting ones.
+
+urllib3's own retries cannot do this: they do not cover a cut body or fsspec, and nothing ends their sleep.
+"""
 
 from __future__ import annotations
 
@@ -16,17 +19,30 @@ from ..errors import DataError, TokenloomError
 
 T = TypeVar("T")
 
+CHANGED = "the file has changed on the server since it was listed"
+STOPPED = "the job was stopped"
+
 _RETRIES = 10
 _FIRST_WAIT = 0.1
 _LONGEST_WAIT = 30.0
 _LONGEST_ASKED_WAIT = 3600.0
 # Every library has its own classes for these, which share no base but do share their words.
 _PASSING = re.compile(
-    "Connect|Timeout|Network|Transport|Protocol|Payload|Incomplete|Stream|HTTPException|Client(OS|Http)|HttpProcessing|SSL"
+    "Connect|Timeout|Network|Transport|Protocol|Payload|Incomplete|Stream|Client(OS|Http)|HttpProcessing|SSL"
 )
-_LASTING = re.compile("Certificate|CertVerif|InvalidURL|Unsupported|Offline|Credentials")
-_UNREACHABLE = re.compile("ConnectError|ConnectionRefused|EndpointConnection|Proxy|Timeout|gaierror")
+_LASTING = re.compile(
+    "Certificate|CertVerif|Invalid(URL|Schema)|TooManyRedirects|Unsupported|Offline|Credentials"
+)
+_UNREACHABLE = re.compile("(Connect|NewConnection|EndpointConnection)Error|ConnectionRefused|Proxy|Timeout")
+_MEANINGS = {401: "credentials are missing or wrong", 403: "access is denied", 404: "there is no such file"}
 _jitter = random.Random()  # Its own, since the global one may be seeded for training.
+
+
+class RequestError(DataError):
+    """Holds the reply, if there was one. The library's exception is dropped, since it may quote a secret."""
+
+    status: int | None = None
+    code: str | None = None  # The Hub's name for the failure.
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -38,11 +54,13 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def http_reply(error: BaseException) -> tuple[int | None, dict[str, str]]:
-    """The status and headers behind an error of urllib, aiohttp, requests, httpx, botocore or gcsfs."""
-    # aiohttp gives a reply that was cut or garbled a status of its own making, 400.
-    if "HttpProcessingError" in _kinds(error):
+    """The status and headers behind an error of aiohttp, requests, httpx, botocore or gcsfs."""
+    # aiohttp gives a reply that was cut a status of its own making, and a redirect loop has no end.
+    if re.search("HttpProcessingError|TooManyRedirects", _kinds(error)):
         return None, {}
     for cause in _causes(error):
+        if type(cause) is OSError and str(cause).startswith("Forbidden: "):  # How gcsfs raises a 403.
+            return 403, {}
         reply: Any = getattr(cause, "response", None)
         if isinstance(reply, dict):
             described = reply.get("ResponseMetadata", {})
@@ -73,13 +91,13 @@ def _may_pass(error: Exception, status: int | None) -> bool:
 
 
 def _asked_wait(status: int | None, headers: dict[str, str]) -> float:
-    """Retry-After, in seconds or as a date, or else the Hub's own RateLimit header."""
+    """Retry-After, in seconds or as a date, or else the seconds until a spent quota of the Hub is renewed."""
     value = headers.get("retry-after", "").strip()
     if re.fullmatch(r"\d+(\.\d+)?", value):
         return float(value)
     if date := email.utils.parsedate_tz(value):
         return email.utils.mktime_tz(date) - time.time()
-    reset = re.search(r"\bt=(\d+)", headers.get("ratelimit", ""))
+    reset = re.search(r"\br\s*=\s*0\s*;\s*t\s*=\s*(\d+)", headers.get("ratelimit", ""))
     return float(reset.group(1)) if reset and status == 429 else 0.0
 
 
@@ -88,15 +106,13 @@ def retrying(
     label: str,
     stop: threading.Event | None = None,
     *,
+    retries: int | None = None,
     unreachable_retries: int | None = None,
 ) -> T:
-    """Raises DataError, without the label, for a lasting failure or one that outlasts the retries.
+    """Raises RequestError, without the label, for a lasting failure or one that outlasts the retries.
 
     `unreachable_retries` applies when no server answers, which at the start suggests a wrong name.
     """
-    setting = os.environ.get("TOKENLOOM_RETRIES", "")
-    retries = int(setting) if setting.isdecimal() else _RETRIES
-    stop = stop or threading.Event()
     failures = 0
     while True:
         try:
@@ -105,35 +121,40 @@ def retrying(
             raise
         except Exception as error:
             status, headers = http_reply(error)
-            cause = _describe(error, status)
-            limit = retries
+            cause = describe(error)
+            setting = os.environ.get("TOKENLOOM_RETRIES", "")
+            limit = retries if retries is not None else int(setting) if setting.isdecimal() else _RETRIES
             if unreachable_retries is not None and status is None and _UNREACHABLE.search(_kinds(error)):
-                limit = min(retries, unreachable_retries)
-            if failures >= limit or not _may_pass(error, status):
-                raise DataError(cause + (f" (tried {failures + 1} times)" if failures else "")) from error
+                limit = min(limit, unreachable_retries)
+            is_final = failures >= limit or not _may_pass(error, status)
+        if is_final:
+            failure = RequestError(cause + (f" (tried {failures + 1} times)" if failures else ""))
+            failure.status, failure.code = status, headers.get("x-error-code")
+            raise failure
         backoff = min(_FIRST_WAIT * 2 ** min(failures, 20), _LONGEST_WAIT) * _jitter.uniform(1.0, 1.5)
         wait = max(backoff, min(_asked_wait(status, headers), _LONGEST_ASKED_WAIT))
         failures += 1
         log = logger.warning if wait >= 3 else logger.info
         log("%s", printable(f"{label}: {cause}; trying again in {wait:.1f} s"))
-        if stop.wait(wait):
-            raise DataError("the job was stopped")
+        if (stop or threading.Event()).wait(wait):
+            raise DataError(STOPPED)
 
 
-def _describe(error: Exception, status: int | None) -> str:
+def describe(error: BaseException) -> str:
+    status, headers = http_reply(error)
     if status is not None:
-        meanings = {
-            401: "credentials are missing or wrong",
-            403: "access is denied",
-            404: "there is no such file",
-        }
-        return f"HTTP {status}" + (f": {meanings[status]}" if status in meanings else "")
+        reason = headers.get("x-error-message") or _MEANINGS.get(status)
+        return f"HTTP {status}" + (f": {printable(reason[:500])}" if reason else "")
     if "NoCredentials" in type(error).__name__:
         return "no credentials were found; set them up, or set FSSPEC_S3_ANON=true for a public bucket"
     if isinstance(error, FileNotFoundError):
-        return "there is no such file"
-    # A URL's query may be a signature.
-    return re.sub(r"(://[^\s?]*)\?\S+", r"\1", f"{type(error).__name__}: {error}")
+        return _MEANINGS[404]
+    for cause in _causes(error):  # requests and urllib3 wrap the system's reason three times.
+        error = cause
+        if not type(cause).__module__.startswith(("requests.", "urllib3.")):
+            break
+    # A URL may hold a password, and its query a signature.
+    return re.sub(r"(?<=://)[^/\s]*@|\?\S+", "", f"{type(error).__name__}: {error}")
 
 
 def listing_call(attempt: Callable[[], T], label: str) -> T:
@@ -141,4 +162,4 @@ def listing_call(attempt: Callable[[], T], label: str) -> T:
     try:
         return retrying(attempt, label, unreachable_retries=3)
     except DataError as error:
-        raise DataError(f"{label}: {error}") from error.__cause__
+        raise DataError(f"{label}: {error}") from None
