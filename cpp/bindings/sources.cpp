@@ -6,6 +6,7 @@
 
 #include "bindings/channel.hpp"
 #include "formats/file_input.hpp"
+#include "formats/parquet/row_groups.hpp"
 #include "host/host.hpp"
 #include "io/zstd_stream.hpp"
 
@@ -40,6 +41,7 @@ void bind_files(nb::module_& module) {
         new (self) InputFile{to_string(path), to_string(label), size, format, is_remote};
       });
   module.attr("SPLIT_BYTES") = kSplitBytes;
+  module.attr("LARGEST_PARQUET_FOOTER") = parquet::kLargestFooter;
   module.def("has_native_zstd", has_native_zstd);
   module.def("format_of_name", [](const nb::bytes& name) { return format_of_name(to_string(name)); });
   module.def("has_compression_suffix",

@@ -24,9 +24,11 @@ class CsvFramer : public Framer {
     gives_text_ = fields && fields->size() == 1 && columns_.size() == 1;
     if (fields && columns_.size() == fields->size()) return;
     // The error for an absent field lists the others.
+    const size_t wanted = columns_.size();
     for (size_t column = 0; column < width_; ++column) {
       const auto is_taken = [column](const auto& taken) { return taken.second == column; };
-      if (std::ranges::none_of(columns_, is_taken)) columns_.emplace_back(header_.names[column], column);
+      if (std::ranges::none_of(std::span(columns_).first(wanted), is_taken))
+        columns_.emplace_back(header_.names[column], column);
     }
   }
 

@@ -1,6 +1,7 @@
 #include "formats/csv_header.hpp"
 
 #include <algorithm>
+#include <span>
 #include <tuple>
 
 #include "tokenloom/error.hpp"
@@ -49,15 +50,24 @@ CsvHeader header_at(const std::vector<CsvRow>& rows, size_t index, const CsvDial
   return header;
 }
 
-// Titles are narrower than the table, stand apart from it, or are prose with a comma. Other rows above would
-// be lost data.
+// Whether the rows above a header are titles: anything else would be lost data.
 bool has_only_titles_above(const std::vector<CsvRow>& rows, size_t index) {
-  const size_t width = std::max<size_t>(rows[index].filled_cells(), 2);
+  constexpr size_t kMostRowsAboveGap = 5;
+  const CsvRow& header = rows[index];
+  const std::span above(rows.data(), index);
+  const bool stands_apart = index > 0 && index <= kMostRowsAboveGap && above.back().is_blank();
+  const size_t width = std::max<size_t>(header.filled_cells(), 2);
   const auto is_title = [&](const CsvRow& row) {
-    return row.filled_cells() < width || (&row == rows.data() && is_padded(row) && !is_padded(rows[index]));
+    const bool is_prose = is_padded(row) && !is_padded(header) && (stands_apart || &row == rows.data());
+    return row.filled_cells() < width || is_prose ||
+           (stands_apart && row.cells.size() != header.cells.size());
   };
-  const bool stands_apart = index > 0 && index <= 5 && rows[index - 1].is_blank();
-  return stands_apart || std::all_of(rows.begin(), rows.begin() + static_cast<ptrdiff_t>(index), is_title);
+  if (!std::ranges::all_of(above, is_title)) return false;
+  // With one column, every row is as wide as the table. Titles are few, and the first is not a column's name.
+  const auto titles = static_cast<size_t>(std::ranges::count(above, false, &CsvRow::is_blank));
+  if (header.cells.size() > 1 || titles <= 1) return true;
+  const CsvRow& first = *std::ranges::find(above, false, &CsvRow::is_blank);
+  return first.cells[0].raw.find(' ') != kNone && (stands_apart || titles <= 3);
 }
 
 struct Choice {
@@ -128,7 +138,9 @@ CsvHeader find_csv_header(TextHead head, char usual_delimiter, const WantedField
   }
   if (!best && head.is_all && head.bytes.find_first_not_of(" \t\r\n,;") == kNone)
     return {{}, {}, head.bytes.size()};
-  if (!best) throw DataError("no header was found; the first row of a CSV or TSV file must name its columns");
+  if (!best)
+    throw DataError(
+        "no header was found in the first 64 KiB; the first row of a CSV or TSV file must name its columns");
   // With one column, a delimiter in a row can only be part of its text.
   if (best->header.names.size() == 1) best->header.dialect.delimiter = best->header.dialect.line_end;
   return std::move(best->header);

@@ -6,6 +6,7 @@ namespace tokenloom {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
+constexpr size_t kMostCells = 65'536;  // More than a header has room for.
 
 bool is_filled(const CsvCell& cell) { return cell.raw.find_first_not_of(" \t") != kNone; }
 
@@ -64,6 +65,7 @@ void CsvRow::parse(std::string_view text, bool is_last, const CsvDialect& dialec
       cells.push_back({cell, false});
     }
     if (at == line_end) break;
+    if (cells.size() == kMostCells) fault = "the row has more than 65,536 cells; check the file's `format`";
   }
   if (line_end < text.size() || is_last) size = std::min(line_end + 1, text.size());
 }
@@ -72,7 +74,7 @@ size_t CsvRow::filled_cells() const { return static_cast<size_t>(std::ranges::co
 
 bool CsvRow::is_blank() const {
   // In a table of one column, "" is an empty text.
-  return filled_cells() == 0 && !(cells.size() == 1 && cells[0].is_quoted);
+  return fault == nullptr && filled_cells() == 0 && !(cells.size() == 1 && cells[0].is_quoted);
 }
 
 }  // namespace tokenloom

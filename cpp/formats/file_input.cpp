@@ -87,15 +87,23 @@ class FileInput : public RecordInput, public std::enable_shared_from_this<FileIn
   }
 
   std::string locate(size_t index, uint64_t line) const override {
-    const Split& split = splits_.at(index);
+    return name_line(index, line, first_line(index));
+  }
+
+  std::string locate_quickly(size_t index, uint64_t line) const override {
+    const bool is_near_start = splits_.at(index).begin <= kBlockBytes;
+    return name_line(index, line, is_near_start ? first_line(index) : known_first_line(index));
+  }
+
+ private:
+  std::string name_line(size_t index, uint64_t line, std::optional<uint64_t> first) const {
+    const Split& split = splits_[index];
     const std::string& label = files_[split.file].label;
-    if (const std::optional<uint64_t> first = first_line(index))
-      return label + ":" + std::to_string(*first + line + 1);
+    if (first) return label + ":" + std::to_string(*first + line + 1);
     return label + " (line " + std::to_string(line + 1) + " of those that start from byte " +
            std::to_string(split.begin) + ")";
   }
 
- private:
   const std::shared_ptr<Host>& host(const std::string& need) const {
     if (!host_) throw DataError(need + " can be read only through tokenloom's Python package");
     return host_;
@@ -112,7 +120,8 @@ class FileInput : public RecordInput, public std::enable_shared_from_this<FileIn
   std::unique_ptr<ByteStream> open_stored(size_t index, uint64_t offset, uint64_t expected_end,
                                           size_t buffer_bytes) const {
     if (auto local = open_local(index, buffer_bytes)) return stream_from(std::move(local), offset);
-    return fetch_from_host(host("remote files"), index, files_[index].size, offset, expected_end);
+    return fetch_from_host(host("remote files"), index, files_[index].size, offset, expected_end,
+                           buffer_bytes);
   }
 
   std::unique_ptr<RecordReader> open_table(size_t index, uint64_t skip,
@@ -165,11 +174,12 @@ class FileInput : public RecordInput, public std::enable_shared_from_this<FileIn
                                              bytes_read);
     };
     // Every split looks at the file's head, since only that tells how the file is to be read.
-    DecodedText text =
-        decode_text(open_counted(0, at_start || named_compressed ? expected_end : kHeadBytes),
-                    named_compressed, pool->block_bytes(), [this](std::string_view codec, auto stream) {
-                      return decode_on_host(host(std::string(codec)), codec, std::move(stream));
-                    });
+    DecodedText text = decode_text(open_counted(0, at_start || named_compressed ? expected_end : kHeadBytes),
+                                   {named_compressed, file.format != Format::kText, pool->block_bytes()},
+                                   [&](std::string_view codec, auto stream) {
+                                     return decode_on_host(host(std::string(codec)), codec, std::move(stream),
+                                                           pool->block_bytes());
+                                   });
     const size_t mark = text.stream->head().starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
     auto framer =
         make_framer(file.format, {text.stream->head().substr(mark), text.stream->head_is_all()}, !at_start);
@@ -201,7 +211,7 @@ class FileInput : public RecordInput, public std::enable_shared_from_this<FileIn
   }
 
   std::optional<uint64_t> known_first_line(size_t split) const {
-    if (splits_[split].begin == 0) return 0;
+    if (splits_.at(split).begin == 0) return 0;
     const std::lock_guard lock(mutex_);
     const auto known = first_lines_.find(split);
     return known == first_lines_.end() ? std::nullopt : std::optional(known->second);

@@ -45,7 +45,7 @@ void TextReader::read_blocks() {
   size_t framed = 0;
   while (framed == 0 && !finished_ && !failure_) {
     try {
-      fill(*buffer);
+      if (!std::exchange(has_unframed_records_, false)) fill(*buffer);
     } catch (const DataError& error) {
       failure_ = error.what();
     }
@@ -102,7 +102,13 @@ size_t TextReader::leave_line(std::string_view text) {
 // Returns how much of the text is dealt with.
 size_t TextReader::frame_records(std::string_view text) {
   std::string_view rest = text;
-  while (!rest.empty() && range_.offset < range_.end) {
+  // Records can be far larger than their text: each row of a CSV file may repeat the header's names.
+  const uint64_t most_bytes = 32 * pool_->block_bytes() + 2 * text.size();
+  for (uint64_t bytes = 0; !rest.empty() && range_.offset < range_.end;) {
+    if (bytes > most_bytes && !failure_) {
+      has_unframed_records_ = true;
+      return text.size() - rest.size();
+    }
     if (range_.starts_in_line) {
       rest.remove_prefix(leave_line(rest));
       continue;
@@ -123,8 +129,9 @@ size_t TextReader::frame_records(std::string_view text) {
     rest.remove_prefix(frame.size);
     range_.offset += frame.size;
     range_.line += frame.lines;
-    if (frame.record)
-      keep({*frame.record, frame.kind, line, {range_.offset - range_.origin, range_.line}}, text);
+    if (!frame.record) continue;
+    keep({*frame.record, frame.kind, line, {range_.offset - range_.origin, range_.line}}, text);
+    bytes += frame.record->size() + sizeof(RawRecord);
   }
   if (range_.offset >= range_.end) {
     finished_ = true;

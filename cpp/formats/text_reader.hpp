@@ -46,7 +46,8 @@ class TextReader : public RecordReader {
   uint64_t max_record_bytes_;
   std::shared_ptr<BufferPool> pool_;
 
-  std::string unframed_;  // Read, and the start of a record that is not complete.
+  std::string unframed_;  // Read, but in no block yet: usually the start of a record that is not complete.
+  bool has_unframed_records_ = false;
   bool stream_ended_ = false;
   bool finished_ = false;
   std::optional<std::string> failure_;  // Thrown once the records before it are out.

@@ -9,10 +9,8 @@ namespace {
 using Kind = HostRequest::Kind;
 
 // Steps start small, for a quick first record, and grow: beside a busy Python thread, each one waits
-// several times for the GIL.
+// several times for the GIL. They stop growing at a few times the reader's budget.
 constexpr uint64_t kFirstStep = 256 << 10;
-constexpr uint64_t kLargestFetch = 4 << 20;
-constexpr uint64_t kLargestDecode = 3 << 20;
 
 class HostStream {
  public:
@@ -71,12 +69,13 @@ class ChunkedStream : public ByteStream {
 class FetchedStream : public ChunkedStream {
  public:
   FetchedStream(std::shared_ptr<Host> host, size_t file, uint64_t size, uint64_t offset,
-                uint64_t expected_end)
+                uint64_t expected_end, size_t buffer_bytes)
       : stream_(std::move(host)),
         file_(file),
         size_(size),
         offset_(offset),
-        expected_end_(std::min(expected_end, size)) {}
+        expected_end_(std::min(expected_end, size)),
+        largest_step_(std::max<uint64_t>(2 * buffer_bytes, kFirstStep)) {}
 
  private:
   bool next_chunk(Buffer<char>& chunk) override {
@@ -91,7 +90,7 @@ class FetchedStream : public ChunkedStream {
   void ask() {
     if (offset_ >= expected_end_) {
       // The guess was short. Each new one goes four times as much further.
-      step_ = std::min(overrun_, kLargestFetch);
+      step_ = std::min(overrun_, largest_step_);
       expected_end_ = std::min(offset_ + overrun_, size_);
       overrun_ = std::min(overrun_ * 4, size_);
     }
@@ -100,7 +99,7 @@ class FetchedStream : public ChunkedStream {
                  .begin = offset_,
                  .end = expected_end_,
                  .size = std::min(step_, expected_end_ - offset_)});
-    step_ = std::min(step_ * 4, kLargestFetch);
+    step_ = std::min(step_ * 4, largest_step_);
   }
 
   HostStream stream_;
@@ -108,14 +107,16 @@ class FetchedStream : public ChunkedStream {
   uint64_t size_;
   uint64_t offset_;
   uint64_t expected_end_;
+  uint64_t largest_step_;
   uint64_t step_ = kFirstStep;
   uint64_t overrun_ = kFirstStep;
 };
 
 class HostDecodedStream : public ChunkedStream {
  public:
-  HostDecodedStream(std::shared_ptr<Host> host, std::string_view codec, std::unique_ptr<ByteStream> source)
-      : stream_(std::move(host)), codec_(codec), source_(std::move(source)) {}
+  HostDecodedStream(std::shared_ptr<Host> host, std::string_view codec, std::unique_ptr<ByteStream> source,
+                    size_t buffer_bytes)
+      : stream_(std::move(host)), codec_(codec), source_(std::move(source)), buffer_bytes_(buffer_bytes) {}
 
  private:
   bool next_chunk(Buffer<char>& chunk) override {
@@ -129,7 +130,7 @@ class HostDecodedStream : public ChunkedStream {
   }
 
   void ask(bool with_input) {
-    HostRequest request{.kind = Kind::kDecode, .codec = codec_};
+    HostRequest request{.kind = Kind::kDecode, .size = 4 * buffer_bytes_, .codec = codec_};
     Buffer<char>& input = request.input;
     while (with_input && !source_ended_ && input.size() < step_) {
       const size_t wanted = step_ - input.size();
@@ -137,7 +138,7 @@ class HostDecodedStream : public ChunkedStream {
       input.resize(input.size() + got);
       source_ended_ = got == 0;
     }
-    step_ = std::min(step_ * 4, kLargestDecode);
+    step_ = std::min(step_ * 4, buffer_bytes_ * 3 / 2);
     request.is_last = source_ended_;
     stream_.ask(std::move(request));
   }
@@ -145,7 +146,8 @@ class HostDecodedStream : public ChunkedStream {
   HostStream stream_;
   std::string codec_;
   std::unique_ptr<ByteStream> source_;
-  uint64_t step_ = kFirstStep;
+  uint64_t buffer_bytes_;
+  uint64_t step_ = std::min(kFirstStep, buffer_bytes_);
   bool source_ended_ = false;
   bool ended_ = false;
 };
@@ -200,13 +202,13 @@ class TableReader : public RecordReader {
 }  // namespace
 
 std::unique_ptr<ByteStream> fetch_from_host(std::shared_ptr<Host> host, size_t file, uint64_t size,
-                                            uint64_t offset, uint64_t expected_end) {
-  return std::make_unique<FetchedStream>(std::move(host), file, size, offset, expected_end);
+                                            uint64_t offset, uint64_t expected_end, size_t buffer_bytes) {
+  return std::make_unique<FetchedStream>(std::move(host), file, size, offset, expected_end, buffer_bytes);
 }
 
 std::unique_ptr<ByteStream> decode_on_host(std::shared_ptr<Host> host, std::string_view codec,
-                                           std::unique_ptr<ByteStream> compressed) {
-  return std::make_unique<HostDecodedStream>(std::move(host), codec, std::move(compressed));
+                                           std::unique_ptr<ByteStream> compressed, size_t buffer_bytes) {
+  return std::make_unique<HostDecodedStream>(std::move(host), codec, std::move(compressed), buffer_bytes);
 }
 
 std::unique_ptr<RecordReader> read_rows_from_host(std::shared_ptr<Host> host, TableRange range,

@@ -16,7 +16,7 @@ namespace tokenloom {
 struct HostRequest {
   enum class Kind : uint8_t {
     kFetch,   // `size` bytes of a remote file from `begin`; later steps will probably go on to `end`.
-    kDecode,  // The next decoded bytes, given more `input`. `is_last` says that the input has ended.
+    kDecode,  // About `size` more decoded bytes, given more `input`. `is_last`: the input has ended.
     kRows,    // The next rows of a table's split, which spans `begin` to `end`, after its first `skip` rows.
     kClose,
   };
@@ -66,9 +66,9 @@ class Host {
 
 // A remote file of `size` bytes, from `offset` on. It reads ahead only as far as `expected_end`.
 std::unique_ptr<ByteStream> fetch_from_host(std::shared_ptr<Host> host, size_t file, uint64_t size,
-                                            uint64_t offset, uint64_t expected_end);
+                                            uint64_t offset, uint64_t expected_end, size_t buffer_bytes);
 std::unique_ptr<ByteStream> decode_on_host(std::shared_ptr<Host> host, std::string_view codec,
-                                           std::unique_ptr<ByteStream> compressed);
+                                           std::unique_ptr<ByteStream> compressed, size_t buffer_bytes);
 
 struct TableRange {
   size_t file = 0;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "io/utf16_stream.hpp"
 #include "io/zstd_stream.hpp"
 #include "tokenloom/error.hpp"
 #include "unicode/utf8.hpp"
@@ -96,7 +95,7 @@ class ReturnsAsFeeds : public ByteStream {
 
 }  // namespace
 
-DecodedText decode_text(std::unique_ptr<ByteStream> stored, bool named_compressed, size_t buffer_bytes,
+DecodedText decode_text(std::unique_ptr<ByteStream> stored, const DecodeOptions& options,
                         const ForeignDecoder& foreign) {
   DecodedText text{std::make_unique<PeekedStream>(std::move(stored), kHeadBytes)};
   const auto continue_with = [&text](std::unique_ptr<ByteStream> decoded) {
@@ -107,18 +106,17 @@ DecodedText decode_text(std::unique_ptr<ByteStream> stored, bool named_compresse
     if (layer == 2) throw DataError("the file is compressed more than twice over; unpack it");
     const std::string_view codec = codec_of(text.stream->head());
     const bool native = codec == "zstd" && has_native_zstd();
-    continue_with(native ? decode_zstd(std::move(text.stream), buffer_bytes)
+    continue_with(native ? decode_zstd(std::move(text.stream), options.buffer_bytes)
                          : foreign(codec, std::move(text.stream)));
   }
   const std::string_view head = text.stream->head();
   refuse_other_kinds(head);
   if (head.starts_with("\xff\xfe") || head.starts_with("\xfe\xff")) {
-    const std::endian order = head[0] == '\xff' ? std::endian::little : std::endian::big;
-    continue_with(decode_utf16(std::move(text.stream), order));
-  } else if (named_compressed && text.is_plain) {
+    continue_with(foreign(head[0] == '\xff' ? "utf-16-le" : "utf-16-be", std::move(text.stream)));
+  } else if (options.named_compressed && text.is_plain) {
     refuse_damaged_header(head);
   }
-  if (ReturnsAsFeeds::suits(text.stream->head()))
+  if (options.has_lines && ReturnsAsFeeds::suits(text.stream->head()))
     continue_with(std::make_unique<ReturnsAsFeeds>(std::move(text.stream)));
   return text;
 }

@@ -10,7 +10,8 @@ namespace tokenloom {
 constexpr size_t kHeadBytes = 64 << 10;
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
-// Decodes a codec that the engine cannot: "gzip", "bz2", "xz", or "zstd" where there is no libzstd.
+// Decodes what the engine cannot: "gzip", "bz2", "xz", "zstd" where there is no libzstd, and "utf-16-le" or
+// "utf-16-be" into UTF-8.
 using ForeignDecoder =
     std::function<std::unique_ptr<ByteStream>(std::string_view codec, std::unique_ptr<ByteStream>)>;
 
@@ -19,9 +20,15 @@ struct DecodedText {
   bool is_plain = true;                  // Its bytes are the file's, so it can be read from any offset.
 };
 
+struct DecodeOptions {
+  bool named_compressed = false;
+  bool has_lines = true;  // Otherwise a carriage return is text, whatever the others look like.
+  size_t buffer_bytes = 0;
+};
+
 // Undoes compression, UTF-16 and old Mac line ends, which it knows by their first bytes. Throws DataError for
 // a file that is plainly no text, such as a Git LFS pointer.
-DecodedText decode_text(std::unique_ptr<ByteStream> stored, bool named_compressed, size_t buffer_bytes,
+DecodedText decode_text(std::unique_ptr<ByteStream> stored, const DecodeOptions& options,
                         const ForeignDecoder& foreign);
 
 }  // namespace tokenloom

@@ -57,7 +57,9 @@ class MappedFile::Cache {
 };
 
 MappedFile::MappedFile(std::string path, uint64_t size, std::string tail, Access access)
-    : size_(size), tail_(std::move(tail)), path_(std::move(path)), access_(access) {}
+    : size_(size), tail_(std::move(tail)), path_(std::move(path)), access_(access) {
+  if (can_be_mapped()) tail_.copy(short_tail_.data(), kTailBytes, tail_.size() - kTailBytes);
+}
 
 MappedFile::~MappedFile() {
   if (range_.data == nullptr) return;
@@ -117,7 +119,7 @@ inline bool MappedFile::view_in_place(uint64_t offset, BytesVisitor visit) const
   if (!was_viewed_.load(std::memory_order_relaxed)) was_viewed_.store(true, std::memory_order_relaxed);
   const BusErrorGuard guard(range_);
   visit(range_.data + offset);
-  const bool has_tail = std::string_view(range_.data + size_ - tail_.size(), tail_.size()) == tail_;
+  const bool has_tail = std::memcmp(range_.data + size_ - kTailBytes, short_tail_.data(), kTailBytes) == 0;
 #ifndef __SANITIZE_THREAD__  // It does not model fences, and GCC says so.
   std::atomic_thread_fence(std::memory_order_acquire);
 #endif
@@ -126,7 +128,7 @@ inline bool MappedFile::view_in_place(uint64_t offset, BytesVisitor visit) const
 
 void MappedFile::view(uint64_t offset, size_t size, BytesVisitor visit) const {
   if (view_in_place(offset, visit)) return;
-  if (!range_.has_faulted && size_ > 0) Cache::instance().add(*this);
+  if (!range_.has_faulted && can_be_mapped()) Cache::instance().add(*this);
   // If the file has changed, the system call says how.
   if (!view_in_place(offset, visit)) view_copy(offset, size, visit);
 }

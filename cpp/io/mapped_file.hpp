@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <string>
 
@@ -33,6 +34,10 @@ class MappedFile final : public RandomAccessFile {
  private:
   class Cache;
 
+  // Views compare only this much of the tail: a fixed size takes a few instructions.
+  static constexpr size_t kTailBytes = 32;
+
+  bool can_be_mapped() const { return tail_.size() >= kTailBytes; }
   static bool is_mapped(uint64_t version) { return version % 2 == 1; }
   bool view_in_place(uint64_t offset, BytesVisitor visit) const;
   void check_tail(const Descriptor& file) const;
@@ -43,6 +48,7 @@ class MappedFile final : public RandomAccessFile {
   mutable std::atomic<bool> was_viewed_ = false;
   mutable MappedRange range_;
   uint64_t size_;
+  std::array<char, kTailBytes> short_tail_{};
   std::string tail_;
   std::string path_;
   Access access_;

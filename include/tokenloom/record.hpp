@@ -74,6 +74,8 @@ class RecordInput {
   // Names a RawRecord::line for a user: "corpus/a.jsonl:17", counting from 1 in the whole file.
   // May read the file up to the split, so it is for errors and inspection only.
   virtual std::string locate(size_t split, uint64_t line) const = 0;
+  // For warnings. Where that would mean much reading, it counts from the byte at which the split starts.
+  virtual std::string locate_quickly(size_t split, uint64_t line) const { return locate(split, line); }
 };
 
 }  // namespace tokenloom

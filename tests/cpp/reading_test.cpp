@@ -59,8 +59,7 @@ Records long_lines(std::string& joined) {
 TEST_F(Reading, LocalFilesNeedNoHost) {
   const auto input =
       open_local_files({write("a.jsonl", "{\"a\":1}\r\n\n{}"), write("b.json", "[{\"b\":\"]\"}, \"s\"]"),
-                        write("c.csv", "id;text\n1;\"a\"\"b\"\n"),
-                        write("d.txt", std::string("\xff\xfe\xe5\x65\x3d\xd8\x00\xde", 8))});
+                        write("c.csv", "id;text\n1;\"a\"\"b\"\n"), write("d.txt", "日😀")});
   EXPECT_EQ(read_all(*input), (Records{R"({"a":1})", "{}", R"({"b":"]"})", R"({"text":"s"})",
                                        R"({"id":"1","text":"a\"b"})", "日😀"}));
   EXPECT_THROW(read_all(*open_local_files({write("e.parquet", "PAR1")})), DataError);

@@ -17,7 +17,6 @@ from support.data import ROOT, read_texts, zstd
 from support.reading import check_reopening, drain, opened, raw_records, texts
 
 from tokenloom import DataError
-from tokenloom.host import decoders
 
 CODECS = {"zst": zstd.compress, "gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress}
 TEXTS = [f"document {index} 日本語 {random.Random(index).random()}" for index in range(60)]
@@ -42,15 +41,15 @@ def test_every_member_is_read(tmp_path, codec):
     check_reopening(path, every=7)
 
 
-def test_members_and_pieces_end_anywhere(tmp_path, codec, monkeypatch):
-    monkeypatch.setattr(decoders, "_PIECE_BYTES", 50_000)
+def test_members_and_steps_end_anywhere(tmp_path, codec):
     rng = random.Random(1)
     expected = [rng.randbytes(rng.choice([5, 3000])).hex() + " " * rng.choice([0, 9000]) for _ in range(300)]
     raw = "\n".join(expected).encode()
     cuts = [0, *sorted(rng.sample(range(len(raw) // 3), 40)), len(raw)]
     path = tmp_path / f"a.txt.{codec}"
     path.write_bytes(b"".join(CODECS[codec](raw[a:b]) for a, b in itertools.pairwise(cuts)))
-    assert texts(path, format="lines") == expected
+    with opened(path, format="lines") as core:
+        assert [record[1].decode() for record in drain(core.open(0, buffer_bytes=16 << 10))] == expected
 
 
 def test_the_first_bytes_decide_and_not_the_name(tmp_path, split_bytes, codec):

@@ -111,3 +111,32 @@ def test_another_encoding_is_refused(tmp_path):
 def test_a_title_may_hold_a_comma(tmp_path):
     (tmp_path / "a.csv").write_text("Reviews, exported in May\nid,text\n1,a\n")
     assert texts(tmp_path / "a.csv") == ["a"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id,body\n1,a\n\n3,text\n4,b\n",
+        "id;body\n\nc;Text\nd;b\n",
+        "Export\n\nid,body\n1,a\n\n3,content\n",
+        "body\na\ntext\nb\n",
+        "body\na\n\ntext\nb\n",
+    ],
+)
+def test_a_row_that_holds_the_wanted_name_is_not_the_header(tmp_path, content):
+    lines = [line for line in content.splitlines() if line and line != "Export"]
+    header, *records = (line.replace(";", ",").split(",") for line in lines)
+    assert rows(write(tmp_path, content), TEXT) == [dict(zip(header, row, strict=True)) for row in records]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Our reviews\nMade in May\n\ntext\na\n",
+        "Reviews\ntext\na\n",
+        "Reviews\nMade by Ann, in May\n\nid,text\n1,a\n",
+        "From,1 May,to,3 May\n\nid,text\n1,a\n",
+    ],
+)
+def test_titles_of_other_shapes(tmp_path, content):
+    assert texts(write(tmp_path, content)) == ["a"]

@@ -125,7 +125,7 @@ def test_a_file_may_hold_no_records(tmp_path, content):
 def test_plain_text(tmp_path, saved_as):
     content = "\nOne\u2028one\n  two \n\n \nThree\x85four\n"
     path = write(tmp_path, "a.TXT", SAVED_AS[saved_as](content))
-    assert texts(path) == [content]
+    assert texts(path) == [content.replace("\n", "\r") if saved_as == "cr" else content]
     assert texts(path, format="lines") == ["One\u2028one", "  two ", "Three\x85four"]
     assert texts(path, format="paragraphs") == ["One\u2028one\n  two ", "Three\x85four"]
     for format in ["text", "lines", "paragraphs"]:
@@ -203,3 +203,22 @@ def test_other_fields_may_be_anything(tmp_path):
 
 def test_a_carriage_return_is_text_in_a_file_that_has_line_feeds(tmp_path):
     assert texts(write(tmp_path, "a.txt", "a\rb\rc\nd"), format="lines") == ["a\rb\rc", "d"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_whole_text_keeps_its_bare_carriage_returns(tmp_path, encoding):
+    (tmp_path / "a.txt").write_bytes("10%\r50%\r100%\r".encode(encoding))
+    assert texts(tmp_path / "a.txt") == ["10%\r50%\r100%\r"]
+    assert texts(tmp_path / "a.txt", format="lines") == ["10%", "50%", "100%"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_gives_the_records_and_positions_of_utf_8(tmp_path, encoding):
+    rng = random.Random(encoding)
+    lines = ["".join(rng.choices("a日😀\ud800 ", [9, 9, 9, 0.01, 3], k=50)) + "." for _ in range(4000)]
+    found = []
+    for name in ("utf-8", encoding):
+        (tmp_path / "a.txt").write_bytes(("\ufeff" + "\n".join(lines)).encode(name, "surrogatepass"))
+        with opened(tmp_path / "a.txt", format="lines") as core:
+            found.append(list(drain(core.open(0, buffer_bytes=16 << 10))))
+    assert found[0] == found[1] and len(found[0]) == len(lines)

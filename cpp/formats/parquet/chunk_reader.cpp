@@ -18,6 +18,7 @@ constexpr int64_t kPlain = 0, kPlainDictionary = 2, kRuns = 3, kRunsDictionary =
 
 constexpr uint64_t kLargestHeader = 64 << 10;
 constexpr uint64_t kLargestPage = 1 << 30;
+constexpr uint64_t kLargestDictionary = 1 << 23;  // In values.
 
 }  // namespace
 
@@ -118,6 +119,7 @@ std::string_view ChunkReader::decompress(std::string_view stored, uint64_t size,
 }
 
 void ChunkReader::read_dictionary(const PageHeader& header) {
+  require(header.values <= kLargestDictionary);
   require(dictionary_.empty() && (header.encoding == kPlain || header.encoding == kPlainDictionary));
   std::string_view values = decompress(read_body(header), header.size, dictionary_bytes_);
   if (codec_ == kUncompressed) {  // The next page will be read over them.

@@ -14,7 +14,11 @@ Chunk read_chunk(ThriftReader& in) {
   std::vector<std::string_view> path;
   bool is_in_this_file = true;
   const auto read_metadata = [&](int64_t id) {
-    if (id == 3) in.items([&] { path.push_back(in.binary()); });
+    if (id == 3)
+      in.items([&] {
+        require(path.size() < kMostChunks);
+        path.push_back(in.binary());
+      });
     if (id == 4) chunk.codec = in.integer();
     if (id == 5) chunk.values = in.integer();
     if (id == 6) chunk.size = in.integer();
@@ -35,7 +39,11 @@ Chunk read_chunk(ThriftReader& in) {
 RowGroup read_row_group(ThriftReader& in, size_t index) {
   RowGroup group{index, 0, {}};
   in.fields([&](int64_t id) {
-    if (id == 1) in.items([&] { group.chunks.push_back(read_chunk(in)); });
+    if (id == 1)
+      in.items([&] {
+        require(group.chunks.size() < kMostChunks);
+        group.chunks.push_back(read_chunk(in));
+      });
     if (id == 3) group.rows = in.count();
   });
   return group;
@@ -46,7 +54,7 @@ RowGroup read_row_group(ThriftReader& in, size_t index) {
 SplitRows find_split_rows(std::string_view footer, uint64_t file_size, const Split& split, uint64_t skip) {
   SplitRows found{{}, skip, 0};
   ThriftReader in(footer);
-  size_t index = 0;
+  size_t index = 0, chunks = 0;
   uint64_t start = 0, stated_rows = UINT64_MAX, rows = 0;
   const auto place_group = [&] {
     RowGroup group = read_row_group(in, index++);
@@ -60,6 +68,8 @@ SplitRows find_split_rows(std::string_view footer, uint64_t file_size, const Spl
     } else if (found.groups.empty() && found.skip >= group.rows) {
       found.skip -= group.rows;
     } else if (group.rows > 0) {
+      chunks += group.chunks.size() + 1;
+      require(chunks <= kMostChunks);
       found.groups.push_back(std::move(group));
     }
   };

@@ -9,6 +9,11 @@
 
 namespace tokenloom::parquet {
 
+// A footer is read whole. That of a million row groups of text has about 100 MB.
+constexpr uint64_t kLargestFooter = 256 << 20;
+// In a row group, and in a split. A damaged footer can list one in each byte.
+constexpr size_t kMostChunks = 1 << 21;
+
 // One row group's part of a column, as the footer describes it.
 struct Chunk {
   std::string name;  // Of a column at the top level, and in this file. Otherwise empty.

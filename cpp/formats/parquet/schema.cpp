@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "formats/parquet/bytes.hpp"
+#include "formats/parquet/row_groups.hpp"
 #include "formats/parquet/thrift.hpp"
 
 namespace tokenloom::parquet {
@@ -42,7 +43,7 @@ std::vector<SchemaNode> read_top_level(ThriftReader& in) {
   uint64_t seen = 0, root_children = 0, descendants_left = 0;
   in.items([&] {
     const SchemaNode node = read_schema_node(in);
-    require(node.children <= in.rest().size());
+    require(node.children <= in.rest().size() && seen < kMostChunks);
     if (seen++ == 0) {
       root_children = node.children;
       return;

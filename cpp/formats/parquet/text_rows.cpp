@@ -44,7 +44,7 @@ class TextRows : public RecordReader {
     const std::string tail = read_range(footer_end, kTailBytes);
     std::string_view rest = tail;
     const uint64_t size = take_little_endian(rest, 4);
-    require(rest == "PAR1" && size < footer_end);
+    require(rest == "PAR1" && size < footer_end && size <= kLargestFooter);
     return read_range(footer_end - size, size);
   }
 

@@ -1,7 +1,8 @@
-"""gzip, bz2, xz, and zstd where the system has no libzstd, in few large calls that release the GIL."""
+"""UTF-16, gzip, bz2, xz, and zstd where there is no libzstd, in few large calls that release the GIL."""
 
 from __future__ import annotations
 
+import codecs
 import sys
 import zlib
 from typing import Any
@@ -9,7 +10,6 @@ from typing import Any
 from .. import _core
 from ..errors import DataError
 
-_PIECE_BYTES = 8 << 20
 _SMALLEST_FEED = 64 << 10
 
 
@@ -51,6 +51,23 @@ def _new_decoder(codec: str) -> Any:
     return zstd.ZstdDecompressor(options={zstd.DecompressionParameter.window_log_max: 31})
 
 
+class Transcoding:
+    """Text into UTF-8. A lone surrogate becomes three bytes that are not UTF-8, so only its record is bad."""
+
+    def __init__(self, encoding: str) -> None:
+        self._decoder = codecs.getincrementaldecoder(encoding)("surrogatepass")
+
+    def serve(self, channel: _core.SourceChannel, call: _core.SourceCall) -> None:
+        more = call.take_input()
+        if not more and self._decoder.getstate()[0]:
+            raise DataError("the UTF-16 text ends inside a character, so the file is truncated")
+        text = self._decoder.decode(more)
+        channel.answer_bytes(call, [text.encode("utf-8", "surrogatepass")], True, not more)
+
+    def close(self) -> None:
+        pass
+
+
 class Decoding:
     """One file's members or frames, one after another."""
 
@@ -66,14 +83,14 @@ class Decoding:
         if more := call.take_input():
             self._input, self._used = self._input[self._used :] + more, 0
         pieces: list[bytes] = []
-        room = _PIECE_BYTES
+        room = call.size
         while room > 0 and self._failure is None and (piece := self._step(room)) is not None:
             pieces.append(piece)
             room -= len(piece)
         starved = room > 0
         if starved and call.is_last and self._decoder is not None and self._failure is None:
             self._failure = "ends early, so the file is truncated; copy or download it again"
-        if self._failure and room == _PIECE_BYTES:
+        if self._failure and room == call.size:
             raise DataError(f"the {self._codec} data {self._failure}")
         channel.answer_bytes(call, pieces, starved, starved and call.is_last and self._failure is None)
 

@@ -82,6 +82,11 @@ def _read_tail(source: Any, size: int) -> bytes:
     wanted = int.from_bytes(tail[-8:-4], "little") + 8
     if not tail.endswith(b"PAR1") or wanted > size:
         return tail
+    if wanted - 8 > _core.LARGEST_PARQUET_FOOTER:
+        raise DataError(
+            f"the Parquet footer is larger than the limit of {_core.LARGEST_PARQUET_FOOTER >> 20} MiB; write "
+            "the file again with fewer, larger row groups"
+        )
     if wanted > len(tail):
         source.seek(size - wanted)
         tail = bytes(source.read(wanted - len(tail))) + tail
