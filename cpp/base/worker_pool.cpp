@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "base/interruption.hpp"
 #include "tokenloom/error.hpp"
 
 namespace tokenloom {
@@ -38,6 +39,10 @@ void WorkerPool::enqueue(std::function<void()> job) {
 }
 
 void WorkerPool::work() {
+  const InterruptionScope interruptible([this] {
+    const std::lock_guard lock(mutex_);
+    if (stopped_) throw Cancelled();
+  });
   std::unique_lock lock(mutex_);
   while (true) {
     ++idle_;

@@ -8,6 +8,7 @@
 
 #include <chrono>
 
+#include "base/interruption.hpp"
 #include "bindings/bindings.hpp"
 #include "bindings/channel.hpp"
 #include "tokenizer/batch.hpp"
@@ -51,6 +52,26 @@ void trim(Buffer<TokenId>& ids) {
   ids = std::move(exact);
 }
 
+// Lets go of the GIL for a scope, and takes it back now and then to run Python's signal handlers. That goes
+// through ReleasedGil too, so a daemon thread is parked at exit.
+class InterruptibleWithoutGil {
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::chrono::milliseconds kInterval{50};
+
+  void run_handlers() {
+    if (Clock::now() < due_) return;
+    released_.reset();
+    const auto raised = PyErr_CheckSignals() == 0 ? nullptr : std::make_exception_ptr(nb::python_error());
+    released_.emplace();
+    if (raised) std::rethrow_exception(raised);
+    due_ = Clock::now() + kInterval;
+  }
+
+  std::optional<ReleasedGil> released_{std::in_place};
+  Clock::time_point due_ = Clock::now() + kInterval;
+  const InterruptionScope scope_{[this] { run_handlers(); }};
+};
+
 // A tuple, since another thread could empty a list while the GIL is released.
 auto encode(const Handle<Tokenizer>& self, const nb::tuple& texts, bool is_plain, size_t threads) {
   std::vector<WideText> views;
@@ -58,16 +79,8 @@ auto encode(const Handle<Tokenizer>& self, const nb::tuple& texts, bool is_plain
   for (const nb::handle text : texts) views.push_back(view_of(text));
   auto rows = std::make_unique<Ragged<TokenId>>();
   {
-    const ReleasedGil released;
-    constexpr auto kInterval = std::chrono::milliseconds(50);
-    auto due = std::chrono::steady_clock::now() + kInterval;
-    *rows =
-        encode_batch(*self.shared, views, is_plain ? SpecialText::kPlain : SpecialText::kMatch, threads, [&] {
-          if (std::chrono::steady_clock::now() < due) return;
-          const nb::gil_scoped_acquire held;
-          if (PyErr_CheckSignals() != 0) throw nb::python_error();
-          due = std::chrono::steady_clock::now() + kInterval;
-        });
+    InterruptibleWithoutGil released;
+    *rows = encode_batch(*self.shared, views, is_plain ? SpecialText::kPlain : SpecialText::kMatch, threads);
   }
   trim(rows->values);
   const nb::capsule owner(rows.get(),

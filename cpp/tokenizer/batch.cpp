@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 
+#include "base/interruption.hpp"
 #include "base/worker_pool.hpp"
 #include "unicode/utf8.hpp"
 
@@ -87,23 +88,22 @@ class BatchJob {
   }
 
   size_t chunks() const { return chunks_.size(); }
-  void cancel() { next_chunk_ = chunks_.size(); }
   Ragged<TokenId> take_result() { return std::move(result_.ids); }
 
-  void work_alone(const std::function<void()>& check_in) {
+  void work_alone() {
     Buffer<char> scratch;
     for (const Chunk& chunk : chunks_) {
       const size_t before = result_.ids.values.size();
       encode(chunk, scratch, result_);
       make_room(chunk, result_.ids.values.size() - before);
-      check_in();
+      check_interruption();
     }
   }
 
-  void work_with_others(const std::function<void()>& check_in) {
+  void work_with_others() {
     Buffer<char> scratch;
     EncodedTexts encoded;
-    for (size_t index = 0; (index = next_chunk_++) < chunks_.size(); check_in()) {
+    for (size_t index = 0; (index = next_chunk_++) < chunks_.size(); check_interruption()) {
       encoded.ids.clear();
       encoded.has_special_text.clear();
       encode(chunks_[index], scratch, encoded);
@@ -190,24 +190,20 @@ std::string_view to_utf8(const WideText& text, Buffer<char>& scratch) {
 }
 
 Ragged<TokenId> encode_batch(const Tokenizer& tokenizer, std::span<const WideText> texts,
-                             SpecialText special_text, size_t threads,
-                             const std::function<void()>& check_in) {
+                             SpecialText special_text, size_t threads) {
   BatchJob job(tokenizer, texts, special_text);
   threads = std::min(threads, job.chunks());
   if (threads <= 1) {
-    job.work_alone(check_in);
+    job.work_alone();
     return job.take_result();
   }
   WorkerPool pool(threads - 1);
   std::vector<std::future<void>> others;
-  try {
-    while (others.size() < threads - 1)
-      others.push_back(pool.submit([&job] { job.work_with_others([] {}); }));
-    job.work_with_others(check_in);
-    for (std::future<void>& other : others) other.get();
-  } catch (...) {
-    job.cancel();
-    throw;
+  while (others.size() < threads - 1) others.push_back(pool.submit([&job] { job.work_with_others(); }));
+  job.work_with_others();
+  for (std::future<void>& other : others) {
+    while (other.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) check_interruption();
+    other.get();
   }
   return job.take_result();
 }

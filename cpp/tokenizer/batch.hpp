@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <span>
 #include <string_view>
 
@@ -20,9 +19,9 @@ struct WideText {
 // The text in UTF-8, with U+FFFD for each surrogate. It lies in `scratch` unless it was UTF-8 already.
 std::string_view to_utf8(const WideText& text, Buffer<char>& scratch);
 
-// Encodes on the caller's thread and up to `threads - 1` others. Calls `check_in` on the caller's thread
-// every few milliseconds; that may throw, to stop the work.
+// Encodes on the caller's thread and up to `threads - 1` others. An InterruptionScope of the caller's stops
+// them all.
 Ragged<TokenId> encode_batch(const Tokenizer& tokenizer, std::span<const WideText> texts,
-                             SpecialText special_text, size_t threads, const std::function<void()>& check_in);
+                             SpecialText special_text, size_t threads);
 
 }  // namespace tokenloom

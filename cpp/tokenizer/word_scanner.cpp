@@ -1,5 +1,6 @@
 #include "tokenizer/word_scanner.hpp"
 
+#include "base/interruption.hpp"
 #include "simd/dispatch.hpp"
 #include "tokenizer/cache/word_cache.hpp"
 
@@ -17,6 +18,7 @@ std::string_view WordScanner::start(std::string_view prefix, std::string_view te
 
 std::span<const uint16_t> WordScanner::list_bounds(const char* from) {
   const size_t size = std::min<size_t>(copy_.end() - from, kWindow);
+  if (size == kWindow) check_interruption();
   uint16_t* const bounds = bounds_.spare(kWindow + 2 * simd::kBlock);
   uint16_t* end = nullptr;
   simd::dispatch([&, from, size, cuts = cuts_](auto cpu) TOKENLOOM_INLINE {

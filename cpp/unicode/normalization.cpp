@@ -6,6 +6,7 @@
 #include <span>
 #include <utility>
 
+#include "base/interruption.hpp"
 #include "unicode/properties.hpp"
 #include "unicode/utf8.hpp"
 
@@ -50,7 +51,8 @@ void decompose(std::string_view text, bool is_compatibility, std::u32string& cha
   const auto push = [&](char32_t part) {
     chars.push_back(part | char32_t{table[part].combining_class} << 24);
   };
-  for (size_t at = 0; at < text.size();) {
+  InterruptionTicker ticker;
+  for (size_t at = 0; at < text.size(); ticker.tick()) {
     const auto [code_point, size] = utf8::decode(&text[at]);
     at += size;
     if (!table[code_point].has(is_compatibility ? kChangesInNfkd : kChangesInNfd)) {
@@ -70,7 +72,11 @@ void decompose(std::string_view text, bool is_compatibility, std::u32string& cha
 void sort_marks(std::span<char32_t> marks) {
   if (std::ranges::is_sorted(marks, {}, class_of)) return;
   std::array<size_t, 256> places{};
-  for (const char32_t mark : marks) ++places[class_of(mark)];
+  InterruptionTicker ticker;
+  for (const char32_t mark : marks) {
+    ticker.tick();
+    ++places[class_of(mark)];
+  }
   std::exclusive_scan(places.begin(), places.end(), places.begin(), size_t{0});
   for (const char32_t mark : std::u32string(marks.begin(), marks.end()))
     marks[places[class_of(mark)]++] = mark;
@@ -94,7 +100,8 @@ void compose(std::u32string& chars) {
   const PropertyTable& table = PropertyTable::get();
   size_t kept = 0;
   char32_t* starter = nullptr;
-  for (const char32_t next : chars) {
+  for (InterruptionTicker ticker; const char32_t next : chars) {
+    ticker.tick();
     if (starter != nullptr && table[code_point_of(next)].has(kComposesBack)) {
       const bool is_blocked = starter != &chars[kept - 1] && class_of(chars[kept - 1]) >= class_of(next);
       if (const char32_t composed = is_blocked ? 0 : compose_pair(*starter, code_point_of(next))) {
@@ -119,7 +126,10 @@ void append_normalized(std::string_view text, Form form, std::string& out) {
     sort_marks({std::exchange(at, end), end});
   }
   if (form == Form::kNfc || form == Form::kNfkc) compose(chars);
-  for (const char32_t tagged : chars) utf8::append(code_point_of(tagged), out);
+  for (InterruptionTicker ticker; const char32_t tagged : chars) {
+    ticker.tick();
+    utf8::append(code_point_of(tagged), out);
+  }
 }
 
 std::u32string_view lowercase_of(char32_t code_point) { return look_up(kLowercase, code_point); }

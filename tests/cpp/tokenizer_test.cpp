@@ -99,7 +99,7 @@ TEST(Tokenizer, GivesTheSameIdsOnAnyThreads) {
   }
   for (const std::string_view file : {kUnigram, kWordPiece}) {
     const auto tokenizer = load_tokenizer_json(file).tokenizer;
-    const Ragged<TokenId> rows = encode_batch(*tokenizer, views, SpecialText::kMatch, 4, [] {});
+    const Ragged<TokenId> rows = encode_batch(*tokenizer, views, SpecialText::kMatch, 4);
     ASSERT_EQ(rows.size(), texts.size());
     for (size_t row = 0; row < rows.size(); ++row) {
       ASSERT_EQ(Ids(rows[row].begin(), rows[row].end()), encode(*tokenizer, texts[row]));

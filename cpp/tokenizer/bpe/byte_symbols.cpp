@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/interruption.hpp"
 #include "unicode/utf8.hpp"
 
 namespace tokenloom {
@@ -133,6 +134,7 @@ void ByteSymbols::append(std::string_view word, Buffer<TokenId>& symbols) const 
     return;
   }
   const char* const end = word.data() + word.size();
+  InterruptionTicker ticker;
   for (const char* at = word.data(); at < end;) {
     if (is_ascii(*at)) {
       *out++ = byte_ids_[static_cast<uint8_t>(*at++)];
@@ -159,6 +161,7 @@ void ByteSymbols::append(std::string_view word, Buffer<TokenId>& symbols) const 
       out = append_bytes({at, next}, out);
     }
     at = next;
+    ticker.tick();
   }
   symbols.resize(out - symbols.data());
 }

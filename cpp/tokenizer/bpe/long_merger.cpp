@@ -42,8 +42,12 @@ void LongMerger::merge_window(std::span<const TokenId> symbols) {
   nodes_.resize(size + 1);
   for (uint32_t at = 0; at < size; ++at) nodes_[at] = {symbols[at], at - 1, at + 1, nullptr};
   nodes_[size].id = MergeTable::kNoToken;
-  for (uint32_t at = 0; at + 1 < size; ++at) offer(at);
+  for (uint32_t at = 0; at + 1 < size; ++at) {
+    ticker_.tick();
+    offer(at);
+  }
   while (!heap_.empty()) {
+    ticker_.tick();
     std::pop_heap(heap_.begin(), heap_.end(), std::greater{});
     const auto at = static_cast<uint32_t>(heap_.back());
     const uint64_t rank = heap_.back() >> 32;

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "base/interruption.hpp"
 #include "tokenizer/bpe/merge_table.hpp"
 #include "tokenloom/buffer.hpp"
 
@@ -32,6 +33,7 @@ class LongMerger {
   const MergeTable& table_;
   std::vector<Node> nodes_;
   std::vector<uint64_t> heap_;  // Rank, then place.
+  InterruptionTicker ticker_;
 };
 
 }  // namespace tokenloom

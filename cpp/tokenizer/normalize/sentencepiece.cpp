@@ -1,5 +1,6 @@
 #include "tokenizer/normalize/sentencepiece.hpp"
 
+#include "base/interruption.hpp"
 #include "tokenizer/byte_trie.hpp"
 #include "tokenizer/normalize/character_map.hpp"
 #include "unicode/properties.hpp"
@@ -21,9 +22,12 @@ class Precompiled final : public Normalizer {
     Rewriter rewriter(text, out);
     const char* const end = text.data() + text.size();
     const auto flags = [this](Lanes bytes, Lanes next) { return map_.flags(bytes, next); };
+    InterruptionTicker ticker;
     for (const char* at = text.data(); (at = find_flagged(at, end, flags)) != end;) {
-      do at += rewrite(text, at - text.data(), rewriter);
-      while (at != end && !is_ascii(*at));
+      do {
+        ticker.tick();
+        at += rewrite(text, at - text.data(), rewriter);
+      } while (at != end && !is_ascii(*at));
     }
     return rewriter.finish();
   }
@@ -73,7 +77,8 @@ class SentencePieceNormalizer final : public Normalizer {
       return map_.flags(bytes, next) | (equal(bytes, ' ') & equal(next, ' '));
     };
     bool after_space = true;
-    for (const char* at = text.data(); at != end;) {
+    InterruptionTicker ticker;
+    for (const char* at = text.data(); at != end; ticker.tick()) {
       if (is_ascii(*at) && !(after_space && *at == ' ')) {
         const char* const flagged = find_flagged(at, end, flags);
         if (flagged == end) break;

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "base/interruption.hpp"
 #include "tokenizer/scan.hpp"
 #include "unicode/utf8.hpp"
 
@@ -35,9 +36,12 @@ constexpr auto kMayChangeInNfc = [](Lanes bytes, Lanes next, Lanes third) {
 template <typename Flags, typename Visit>
 void visit_flagged(std::string_view text, const Flags& flags, const Visit& visit) {
   const char* const end = text.data() + text.size();
+  InterruptionTicker ticker;
   for (const char* at = text.data(); (at = find_flagged(at, end, flags)) != end;) {
-    do at = visit(at);
-    while (at != end && static_cast<uint8_t>(*at) >= 0x80);
+    do {
+      ticker.tick();
+      at = visit(at);
+    } while (at != end && static_cast<uint8_t>(*at) >= 0x80);
   }
 }
 
@@ -50,11 +54,12 @@ class UnicodeForm final : public Normalizer {
     const char* const end = text.data() + text.size();
     Rewriter rewriter(text, out);
     std::string normalized;
+    InterruptionTicker ticker;
     // Nothing reorders or composes across the start of a character that is stable and has no combining class.
     const auto visit = [&](const char* const first) {
       const char* at = first;
       bool may_change = false;
-      for (uint8_t last_class = 0; at != end;) {
+      for (uint8_t last_class = 0; at != end; ticker.tick()) {
         const auto [code_point, size] = utf8::decode(at);
         const CharInfo info = table[code_point];
         if (!info.has(unstable_) && info.combining_class == 0) break;

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "base/interruption.hpp"
 #include "simd/dispatch.hpp"
 #include "unicode/utf8.hpp"
 
@@ -10,7 +11,10 @@ namespace tokenloom {
 size_t Chunk::load(std::string_view text, bool space_first) {
   const size_t prefix = space_first ? 1 : 0;
   size_t taken = std::min(text.size(), kCapacity - prefix);
-  if (taken < text.size()) taken = utf8::previous(text.data() + taken + 1) - text.data();
+  if (taken < text.size()) {
+    check_interruption();
+    taken = utf8::previous(text.data() + taken + 1) - text.data();
+  }
   char* const bytes = bytes_.data() + kPadding;
   bytes[0] = ' ';
   std::memcpy(bytes + prefix, text.data(), taken);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/interruption.hpp"
 #include "unicode/utf8.hpp"
 
 namespace tokenloom {
@@ -77,6 +78,7 @@ class Matcher {
  private:
   // The class at a place, or the empty set at the end of the piece that earlier steps have cut out.
   Set class_at(size_t at) const {
+    ticker_.tick();
     if (at >= text_.size()) return 0;
     const char32_t code_point = utf8::decode(&text_[at]).code_point;
     const Set set = set_of(char_class(pattern_, code_point));
@@ -131,6 +133,7 @@ class Matcher {
   const SplitPattern& pattern_;
   std::string_view text_;
   utf8::Char first_;
+  mutable InterruptionTicker ticker_;
 };
 
 }  // namespace

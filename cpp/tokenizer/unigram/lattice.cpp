@@ -6,6 +6,7 @@
 #include <string>
 #include <type_traits>
 
+#include "base/interruption.hpp"
 #include "tokenizer/normalize/edits.hpp"
 #include "tokenizer/scan.hpp"
 #include "unicode/utf8.hpp"
@@ -16,6 +17,7 @@ namespace {
 constexpr double kNever = -std::numeric_limits<double>::infinity();
 constexpr char kSeparator = '\xFE';
 constexpr size_t kKeptNodes = 256 << 10;
+constexpr size_t kCheckedBytes = 64 << 10;  // Of text, between two checks for an interruption.
 
 constexpr uint64_t piece_of(size_t size, TokenId id) { return uint64_t{size} << 32 | id; }
 constexpr size_t size_of(uint64_t piece) { return piece >> 32; }
@@ -30,7 +32,10 @@ void Lattice::set_text(std::span<const std::string_view> words, double start) {
     text_.push_back(kSeparator);
   }
   nodes_.resize(text_.size());
-  std::ranges::fill(nodes_, Node{kNever, 0});
+  for (size_t first = 0; first < nodes_.size(); first += kCheckedBytes) {
+    if (first != 0) check_interruption();
+    std::fill_n(nodes_.data() + first, std::min(kCheckedBytes, nodes_.size() - first), Node{kNever, 0});
+  }
   for (size_t at = 0; const std::string_view word : words) {
     nodes_[at].score = start;
     at += word.size() + 1;
@@ -109,6 +114,7 @@ void Lattice::search() {
   const double* const scores = pieces_.scores.data();
   const size_t unknown = pieces_.scores.size() - 1;
   for (size_t first = 0; first < text_.size(); first += kBlock) {
+    if (first != 0 && first % kCheckedBytes == 0) check_interruption();
     find_edges(text_.data() + first, std::min(kBlock, text_.size() - first));
     Node* const nodes = nodes_.data() + first;
     for (const auto [piece, begin] : edges_) {
@@ -148,7 +154,7 @@ bool Lattice::append_path(size_t begin, size_t end, Buffer<TokenId>& ids) const 
   };
   const size_t before = ids.size();
   bool has_unknown = false;
-  while (end > begin) {
+  for (InterruptionTicker ticker; end > begin; ticker.tick()) {
     if (!is_unknown(end)) {
       ids.push_back(id_of(nodes_[end].last));
       end -= size_of(nodes_[end].last);
