@@ -6,17 +6,19 @@ import dataclasses
 import difflib
 import math
 import numbers
+import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, ClassVar, TypeVar
 
 from ..errors import RecipeError
+from .limits import check_setting_size
 
 LARGEST_ID = 2**32 - 1
 _LARGEST_COUNT = 2**62
 
 
 def _suggestion(name: object, known: Collection[str]) -> str:
-    nearest = difflib.get_close_matches(str(name).lower().replace("-", "_"), known, n=1, cutoff=0.5)
+    nearest = difflib.get_close_matches(str(name)[:100].lower().replace("-", "_"), known, n=1, cutoff=0.5)
     nearest = [key for key in known if str(name).startswith(f"{key}_token")] or nearest  # As in eos_token_id.
     hint = f"did you mean {nearest[0]!r}? " if nearest else ""
     return f"{hint}Known: {', '.join(known)}" if known else "it takes none"
@@ -68,6 +70,13 @@ def real_number(value: Any, name: str, most: float = math.inf) -> float:
 class Settings:
     """A frozen group of settings, which a recipe spells as a mapping."""
 
+    def __new__(cls, *positional: object, **named: object) -> Any:
+        # This runs before any class's own checks, which may then quote, copy or walk what they are given.
+        keys = (field.name for field in dataclasses.fields(cls))
+        for key, value in [*zip(keys, positional, strict=False), *named.items()]:
+            check_setting_size(key, value)
+        return super().__new__(cls)
+
     def _set(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
 
@@ -82,6 +91,12 @@ class Option(Settings):
     """One of several alternatives, which a recipe names by `kind`."""
 
     kind: ClassVar[str]
+
+
+def flag_keys(cls: type[Settings] = Settings) -> set[str]:
+    """The keys that take true or false, in any class of settings."""
+    own = {f.name for f in dataclasses.fields(cls) if re.search(r"\b(bool|True|False)\b", str(f.type))}
+    return own.union(*map(flag_keys, cls.__subclasses__()))
 
 
 def plain(value: Any) -> Any:
