@@ -8,13 +8,16 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, Protocol
 
 from .errors import TokenloomError
 
 # A thread stuck on the network is left behind after this long: it is outside the engine, so harmless.
 _JOIN_SECONDS = 1.0
+_OWN_CGROUPS = Path("/proc/self/cgroup")
+_CGROUP_ROOT = Path("/sys/fs/cgroup")
 
 
 class Closable(Protocol):
@@ -54,9 +57,32 @@ def cause_of(message: str) -> BaseException | None:
     return max(found, key=lambda failure: failure[0])[2] if found else None
 
 
+def _cpu_quotas() -> Iterator[int]:
+    """In whole cores, that of this process's control group and of each above it. Containers set them."""
+
+    def words(*files: Path) -> list[str]:
+        try:
+            return [word for file in files for word in file.read_text(errors="replace").split()]
+        except OSError:
+            return []
+
+    for line in words(_OWN_CGROUPS):
+        controllers, _, group = line.partition(":")[2].partition(":")
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        # Version 1 of control groups names controllers, and has a tree and two files for the CPU's.
+        names = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
+        folder = Path(group.lstrip("/"))
+        for above in (folder, *folder.parents):
+            match words(*(_CGROUP_ROOT / controllers / above / name for name in names)):
+                case [quota, period] if quota.isdecimal():
+                    yield -(-int(quota) // int(period))
+
+
 def usable_cores() -> int:
     """This process's share of the cores that it may run on."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = min([cores, *_cpu_quotas()])
     neighbours = os.environ.get("LOCAL_WORLD_SIZE", "")
     return max(1, cores // max(1, int(neighbours))) if neighbours.isdecimal() else cores
 

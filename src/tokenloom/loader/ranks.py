@@ -8,13 +8,11 @@ import sys
 from ..errors import RecipeError
 from ..recipe.checks import whole_number
 
-# Rank and size, as torchrun, srun, Open MPI and MPICH give them.
-_LAUNCHER_VARIABLES = (
-    ("RANK", "WORLD_SIZE"),
-    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
-    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
-    ("PMI_RANK", "PMI_SIZE"),
-)
+# Rank and size, as each launcher gives them. A process also inherits those of the launchers around its own,
+# so the order is from the inside out: torchrun, then Open MPI or MPICH, then Slurm's srun.
+_TORCHRUN = ("RANK", "WORLD_SIZE")
+_MPI = (("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"), ("PMI_RANK", "PMI_SIZE"))
+_SLURM = ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS")
 _MOST_RANKS = 2**24
 
 
@@ -26,11 +24,22 @@ def job_place() -> tuple[int | None, int]:
     jax = sys.modules.get("jax")
     if jax and getattr(jax.distributed, "is_initialized", bool)():
         return jax.process_index(), jax.process_count()
-    for rank_variable, size_variable in _LAUNCHER_VARIABLES:
+    torchrun, mpi = _place_from(_TORCHRUN), _place_from(*_MPI)
+    # A cluster may set RANK for each machine and run mpirun inside. Only a real torchrun adds LOCAL_RANK.
+    if torchrun and mpi and mpi[1] > torchrun[1] and "LOCAL_RANK" not in os.environ:
+        raise RecipeError(
+            f"WORLD_SIZE is {torchrun[1]} but MPI started {mpi[1]} processes, so some may share a rank: "
+            "unset RANK and WORLD_SIZE, or give dp_rank and dp_size as numbers"
+        )
+    return torchrun or mpi or _place_from(_SLURM) or (0, 1)
+
+
+def _place_from(*launchers: tuple[str, str]) -> tuple[int | None, int] | None:
+    for rank_variable, size_variable in launchers:
         rank, size = os.environ.get(rank_variable, ""), os.environ.get(size_variable, "")
         if size.isdecimal() and int(size) > 0:
             return int(rank) if rank.isdecimal() else None, int(size)
-    return 0, 1
+    return None
 
 
 def resolve_ranks(dp_rank: object, dp_size: object) -> tuple[int, int]:
