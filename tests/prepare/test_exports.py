@@ -129,6 +129,12 @@ def test_llmc_files_have_a_header_and_an_exact_size(corpus, ids, tmp_path, monke
             assert np.fromfile(path, dtype, offset=1024).tolist() == part
 
 
+@pytest.mark.parametrize("last", [65_535, 65_536])
+def test_llmc_warns_of_ids_that_the_c_trainers_cannot_read(corpus, tmp_path, last):
+    status, _, errors = run(*tokenize_args(corpus, "--format", "llmc", "--eos", last, out=tmp_path / "llmc"))
+    assert (status, "only train_llama3.py reads those" in errors) == (0, last > 65_535)
+
+
 @pytest.mark.parametrize(
     ("ids", "dtype"), [([65_535], "uint16"), ([65_535, 65_536], "uint32"), ([128_000, 1], "uint32")]
 )

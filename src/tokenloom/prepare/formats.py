@@ -77,6 +77,11 @@ def choose_framing(format: str, tokenizer: Tokenizer) -> Framing:
         return Framing(2 if id_count < _MEGATRON_UINT16_VOCABULARY else 4, prefix, suffix)
     if format == "bin" and id_bytes_for(id_count) == 4:
         warn(f"ids up to {id_count - 1:,} do not fit in uint16, so train.bin holds uint32")
+    if format == "llmc" and id_bytes_for(id_count) == 4:
+        warn(
+            f"ids up to {id_count - 1:,} do not fit in uint16, so the files hold uint32. In llm.c only "
+            "train_llama3.py reads those: the C trainers refuse them"
+        )
     return Framing(id_bytes_for(id_count), prefix, suffix)
 
 
