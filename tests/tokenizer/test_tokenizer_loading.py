@@ -199,6 +199,17 @@ def test_choices_of_bos_eos_and_padding(tmp_path, caplog):
     assert details(tl.Tokenizer.load(tmp_path)).config["chat_template"] == "{{ messages }}"
 
 
+def test_the_post_processor_ends_documents_before_any_guess(tmp_path):
+    file = tokenizer_file("wordpiece", {"vocab": {"[UNK]": 0, "<|endoftext|>": 1, "[CLS]": 2, "[SEP]": 3}})
+    file["post_processor"] = {"type": "BertProcessing", "cls": ["[CLS]", 2], "sep": ["[SEP]", 3]}
+    path = write_file(tmp_path, file)
+    (batch,) = tl.Loader([[{"text": "salt"}]], path, 3)
+    expected = tokenizers.Tokenizer.from_file(str(path)).encode("salt").ids
+    assert batch["input_ids"][0].tolist() == expected == [2, 0, 3]
+    (tmp_path / "tokenizer_config.json").write_text('{"eos_token": "<|endoftext|>"}')
+    assert tl.Tokenizer.load(path).eos_id == 1
+
+
 def test_a_missing_eos_is_an_error_only_where_one_is_needed(tmp_path):
     tokenizer = tl.Tokenizer.load(write_file(tmp_path, tokenizer_file("wordpiece")))
     assert tokenizer.eos_id is None

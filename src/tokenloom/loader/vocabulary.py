@@ -86,4 +86,6 @@ class Vocabulary:
 
     def require_eos(self) -> int | None:
         """None only where the user asked for no EOS."""
-        return details(self.tokenizer).require_eos() if self.eos is None else self.eos
+        if self.eos is None:  # An older store may record none, though its post-processor has one.
+            self.eos = details(self.tokenizer).require_eos()
+        return self.eos

@@ -49,7 +49,8 @@ class Details:
         self.base_fingerprint = f"{loaded.base_fingerprint:016x}"
         self.bos_id = self._choose("bos", next(iter(loaded.ids_before), None))
         usual = map(self.token_to_id, ("<|endoftext|>", "</s>"))
-        self.eos_id = self._choose("eos", self._from_config("eos_token"), loaded.eos_id, *usual)
+        named = [self._from_config("eos_token"), loaded.eos_id, *loaded.ids_after[:1]]
+        self.eos_id = self._choose("eos", *named, *usual)
         self.pad_id = self._choose("pad", self._from_config("pad_token"), loaded.pad_id, self.eos_id)
 
     def token_to_id(self, token: str) -> int | None:
