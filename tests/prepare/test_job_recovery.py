@@ -292,7 +292,6 @@ def test_a_second_job_is_refused_and_ctrl_c_stops_the_first(corpus, tmp_path, sm
     setup = (
         SMALL_SHARDS + "import time, tokenloom.cli; tokenloom.cli.Console.progress = lambda *_: time.sleep(5)"
     )
-    setup += "\nimport signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
     process = subprocess.Popen(
         command(tokenize_args(corpus, "--quiet", out=out), setup), stderr=subprocess.PIPE, text=True
     )

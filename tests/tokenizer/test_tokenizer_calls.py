@@ -108,7 +108,6 @@ t = tokenloom.Tokenizer.load(tokenizers.Tokenizer.from_str({json.dumps(file)!r})
 t.encode("warm")
 texts = [" " * 1_000_000] * 400_000
 threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
-signal.signal(signal.SIGINT, signal.default_int_handler)
 try:
     t.encode_batch(texts, threads=2)
 except KeyboardInterrupt:
