@@ -43,6 +43,14 @@ def test_a_replaced_object_is_refused_on_s3(s3):
     )
 
 
+def test_a_cache_may_stand_before_s3(s3, tmp_path, monkeypatch):
+    client, _ = s3
+    monkeypatch.setitem(fsspec.config.conf, "simplecache", {"cache_storage": str(tmp_path)})
+    client.create_bucket(Bucket="cached")
+    client.put_object(Bucket="cached", Key="a.jsonl", Body=LINE)
+    assert texts("simplecache::s3://cached/a.jsonl") == ["a"]
+
+
 def test_a_replaced_object_is_refused_elsewhere(memory):
     check_replacing_is_refused(
         memory, lambda body: fsspec.filesystem("memory").pipe(f"{memory}/a.jsonl", body)

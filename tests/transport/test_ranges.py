@@ -1,7 +1,10 @@
 """RangeReader over HTTP: connections, redirects, proxies and secrets."""
 
+import functools
 import os
 import random
+import ssl
+import subprocess
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +13,7 @@ from support.servers import Reply, Server, file_reply, unreliable
 
 from tokenloom import DataError
 from tokenloom.catalog import resolve
+from tokenloom.transport import http
 from tokenloom.transport.ranges import RangeReader
 
 CONTENT = random.Random(0).randbytes(200_000)
@@ -106,3 +110,24 @@ def test_a_429_with_quota_left_does_not_wait_for_the_next_window(web, url, caplo
     with caplog.at_level("INFO", "tokenloom"):
         resolve(url)
     assert "trying again in 0.0 s" in caplog.text
+
+
+@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", None])
+def test_https_trusts_the_certificates_that_the_environment_names(url, tmp_path, monkeypatch, variable):
+    pem = tmp_path / "server.pem"
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*make.split(), "-keyout", tmp_path / "key", "-out", pem], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(pem, tmp_path / "key")
+    for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(http, "_session", functools.cache(http._session.__wrapped__))
+    with Server(lambda request: file_reply(tmp_path / "a.jsonl", request), context) as server:
+        if variable is None:
+            with pytest.raises(DataError, match="certificate verify failed") as caught:
+                resolve(f"{server.url}/a.jsonl")
+            assert "tried" not in str(caught.value)
+        else:
+            monkeypatch.setenv(variable, str(pem))
+            server.fault = unreliable()
+            assert open_reader(f"{server.url}/a.jsonl").read(5, 50_000) == CONTENT[5:50_000]

@@ -89,7 +89,7 @@ class BucketFile:
             begin += len(data)
 
     def _fetch(self, begin: int, end: int) -> bytes:
-        if "s3" in self._system.protocol:
+        if "s3" in type(self._system).protocol:  # A cache over S3 would pass for it, but its class does not.
             return self._fetch_if_unchanged(begin, end)
         try:
             return bytes(self._system.cat_file(self._path, start=begin, end=end))

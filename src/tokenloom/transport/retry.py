@@ -5,7 +5,6 @@ urllib3's own retries cannot do this: they do not cover a cut body or fsspec, an
 
 from __future__ import annotations
 
-import email.utils
 import os
 import random
 import re
@@ -92,6 +91,8 @@ def _may_pass(error: Exception, status: int | None) -> bool:
 
 def _asked_wait(status: int | None, headers: dict[str, str]) -> float:
     """Retry-After, in seconds or as a date, or else the seconds until a spent quota of the Hub is renewed."""
+    import email.utils  # Slow to load, and seldom needed.
+
     value = headers.get("retry-after", "").strip()
     if re.fullmatch(r"\d+(\.\d+)?", value):
         return float(value)
