@@ -26,12 +26,13 @@ def web(tmp_path, quick_retries):
 @pytest.fixture
 def hub(tmp_path, monkeypatch, quick_retries):
     """huggingface_hub, pointed at a stand-in that holds uonlp/CulturaX."""
-    from huggingface_hub import constants
+    from huggingface_hub import constants, file_download
 
     with Hub("uonlp/CulturaX") as hub:
         monkeypatch.setattr(constants, "ENDPOINT", hub.api.url)
         template = hub.api.url + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        for module in (constants, file_download):  # Before version 1, the second keeps a copy.
+            monkeypatch.setattr(module, "HUGGINGFACE_CO_URL_TEMPLATE", template, raising=False)
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
         monkeypatch.setenv("HF_TOKEN", "hf_test")
         monkeypatch.setenv("TOKENLOOM_CACHE", str(tmp_path / "cache"))
