@@ -2,6 +2,7 @@
 
 import contextlib
 import pickle
+import threading
 import time
 
 import pytest
@@ -9,6 +10,7 @@ from support.data import write_jsonl
 from support.reading import texts
 from support.servers import Reply, unreliable
 
+import tokenloom as tl
 from tokenloom import DataError, RecipeError
 from tokenloom.catalog import resolve
 
@@ -200,3 +202,25 @@ def test_a_model_may_be_named_with_its_prefix(hub, folder):
     hub.kind = "model"
     hub.commit(folder)
     assert texts(f"hf://models/{NAME}/ja") == texts(f"hf://{NAME}/ja") == ["ja/part 0"]
+
+
+def test_a_cached_tokenizer_loads_while_the_hub_stalls(hub, tmp_path, monkeypatch):
+    from huggingface_hub import constants
+    from tokenizers import Tokenizer, models
+
+    cached = tmp_path / "hub" / f"models--{NAME.replace('/', '--')}"
+    snapshot = cached / "snapshots" / ("0" * 40)
+    snapshot.mkdir(parents=True)
+    (cached / "refs").mkdir()
+    (cached / "refs" / "main").write_text(snapshot.name)
+    (snapshot / "tokenizer_config.json").write_text("{}")
+    Tokenizer(models.BPE({"a": 0, "b": 1}, [])).save(str(snapshot / "tokenizer.json"))
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr("tokenloom.transport.hub.BRIEF_SECONDS", 0.3)
+    ended = threading.Event()
+    hub.api.fault = lambda request: ended.wait() and None
+    try:
+        assert list(tl.Tokenizer.load(NAME).encode("ba")) == [1, 0]
+    finally:
+        ended.set()
+    assert len(hub.api.requests) == 1

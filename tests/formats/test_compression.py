@@ -24,11 +24,9 @@ RAW = "".join(json.dumps({"text": text}) + "\n" for text in TEXTS).encode()
 SKIPPABLE_FRAME = b"\x5a\x2a\x4d\x18\x03\0\0\0abc"
 
 
-@pytest.fixture(params=[*CODECS, "gz with zlib"])
-def codec(request, monkeypatch):
-    if request.param == "gz with zlib":
-        monkeypatch.setitem(sys.modules, "isal", None)
-    return request.param.split()[0]
+@pytest.fixture(params=CODECS)
+def codec(request):
+    return request.param
 
 
 def test_every_member_is_read(tmp_path, codec):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import sys
-import zlib
 from typing import Any
 
 from .. import _core
@@ -13,28 +12,10 @@ from ..errors import DataError
 _SMALLEST_FEED = 64 << 10
 
 
-class _Zlib:
-    """zlib's decoder, with the interface of the others."""
-
-    def __init__(self) -> None:
-        self._decoder = zlib.decompressobj(16 + zlib.MAX_WBITS)
-        self.needs_input = True
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._decoder, name)
-
-    def decompress(self, data: memoryview, max_length: int) -> bytes:
-        decoded = self._decoder.decompress(self._decoder.unconsumed_tail + data, max_length)
-        self.needs_input = len(decoded) < max_length
-        return decoded
-
-
 def _new_decoder(codec: str) -> Any:
     if codec == "gzip":
-        try:
-            from isal import igzip_lib
-        except ImportError:
-            return _Zlib()
+        from isal import igzip_lib
+
         return igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
     if codec == "bz2":
         import bz2

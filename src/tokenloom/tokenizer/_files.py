@@ -132,8 +132,11 @@ def _download(name: str, revision: str | None) -> Path:
     """The vocabulary's path in the Hub's cache, with the files that belong beside it."""
     import huggingface_hub as hub
 
+    from ..transport.hub import list_files
+
     try:
-        listed = set(hub.list_repo_files(name, revision=revision))
+        held = (hub.try_to_load_from_cache(name, file, revision=revision) for file in _VOCABULARIES)
+        listed = set(list_files("model", name, revision, brief=any(isinstance(path, str) for path in held)))
         vocabulary = next((file for file in _VOCABULARIES if file in listed), None)
         if vocabulary is not None:
             for file in listed.intersection((_CONFIG, _TOKEN_MAP, _TEMPLATE)):

@@ -55,7 +55,7 @@ def list_files(
         return page.json(), page.links.get("next", {}).get("url")
 
     place = "/".join(urllib.parse.quote(part, safe="") for part in (revision or "main", below) if part)
-    url: str | None = f"{constants.ENDPOINT}/api/{kind}s/{repo}/tree/{place}?recursive=true"
+    url: str | None = f"{constants.ENDPOINT}/api/{kind}s/{repo}/tree/{place}?recursive=true&expand=false"
     sizes: dict[str, int] = {}
     while url:
         entries, url = retrying(
