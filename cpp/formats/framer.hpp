@@ -24,6 +24,7 @@ class Framer {
   virtual ~Framer() = default;
 
   // `text` is not empty. With `is_last` nothing follows it, and the frame's size is not 0.
+  // After a frame of size 0, the next text is a longer one from the same start.
   // Throws DataError if no later record can be found.
   virtual Frame next(std::string_view text, bool is_last) = 0;
   // Throws DataError if the text must not end here.

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <string>
+#include <utility>
 
 #include "formats/framer.hpp"
 #include "io/decoded_text.hpp"
@@ -58,10 +59,13 @@ class LineFramer : public Framer {
 class ParagraphFramer : public Framer {
  public:
   Frame next(std::string_view text, bool is_last) override {
-    Frame frame{.kind = Kind::kText};
+    Frame frame = std::exchange(unfinished_, {.kind = Kind::kText});
     while (frame.size < text.size() || !is_last) {
       const std::string_view line = first_line(text.substr(frame.size), is_last);
-      if (line.empty()) return {};
+      if (line.empty()) {
+        unfinished_ = frame;
+        return {};
+      }
       if (is_blank(line) && frame.size == 0) return {line.size(), 1};
       if (is_blank(line)) break;
       frame.size += line.size();
@@ -72,6 +76,7 @@ class ParagraphFramer : public Framer {
   }
 
  private:
+  Frame unfinished_{.kind = Kind::kText};  // The lines that were passed before more text was needed.
   std::string copy_;
 };
 

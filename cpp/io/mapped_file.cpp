@@ -136,8 +136,8 @@ void MappedFile::view(uint64_t offset, size_t size, BytesVisitor visit) const {
 void MappedFile::prefetch(uint64_t offset, size_t size) const {
   constexpr size_t kCacheLine = 64;
   if (!is_mapped(version_.load(std::memory_order_acquire))) return;
-  for (size_t at = 0; at < size; at += kCacheLine) {
-    __builtin_prefetch(range_.data + offset + at);
+  for (uint64_t at = offset / kCacheLine * kCacheLine; at < offset + size; at += kCacheLine) {
+    __builtin_prefetch(range_.data + at);
     __asm__ volatile("");  // GCC removes a loop that only prefetches.
   }
 }

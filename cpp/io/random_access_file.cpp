@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/interruption.hpp"
+
 namespace tokenloom {
 namespace {
 
@@ -12,6 +14,7 @@ class FileStream : public ByteStream {
       : file_(std::move(file)), offset_(std::min(offset, file_->size())) {}
 
   size_t read(std::span<char> out) override {
+    check_interruption();  // A long stretch of a file may give its reader nothing to return.
     const auto count = static_cast<size_t>(std::min<uint64_t>(out.size(), file_->size() - offset_));
     // Even a file that was listed as empty is read once, which notices if it no longer is.
     if (count > 0 || file_->size() == 0) file_->read_at(offset_, out.first(count));

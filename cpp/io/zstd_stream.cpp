@@ -8,6 +8,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/interruption.hpp"
 #include "tokenloom/buffer.hpp"
 #include "tokenloom/error.hpp"
 
@@ -104,6 +105,7 @@ class ZstdStream : public ByteStream {
   size_t read(std::span<char> destination) override {
     Cursor out{destination.data(), destination.size(), 0};
     while (true) {
+      check_interruption();
       if (in_frame_ || in_.position < in_.size) {
         const size_t result = zstd_.decompress(context_.get(), &out, &in_);
         if (zstd_.is_error(result) != 0) {

@@ -13,14 +13,14 @@ class StoreStream final : public SourceStream {
 
   SourceItem next() override {
     SourceItem item;
-    const uint64_t place = first_ + cursor_.taken * order_.lanes;
-    if (place >= size_) {
+    if (!upcoming_) {
       item.ends_pass = true;
       cursor_ = {cursor_.pass + 1, 0, nullptr};
       begin_pass();
     } else {
-      fill(item, order_.shuffle ? permutation_[place] : place);
+      fill(item, *upcoming_);
       ++cursor_.taken;
+      look_ahead();
     }
     item.after = cursor_;
     return item;
@@ -30,6 +30,16 @@ class StoreStream final : public SourceStream {
   void begin_pass() {
     first_ = order_.first_place(cursor_.pass, size_);
     permutation_ = Permutation(size_, hash_values(order_.key, Purpose::kStoreOrder, cursor_.pass));
+    look_ahead();
+  }
+
+  // Waiting for a shuffled index entry to come from memory would be a sixth of a rank's work.
+  void look_ahead() {
+    const uint64_t place = first_ + cursor_.taken * order_.lanes;
+    upcoming_ = std::nullopt;
+    if (place >= size_) return;
+    upcoming_ = order_.shuffle ? permutation_[place] : place;
+    if (order_.shuffle) source_.documents->prefetch_document(*upcoming_);
   }
 
   void fill(SourceItem& item, uint64_t index) const {
@@ -57,6 +67,7 @@ class StoreStream final : public SourceStream {
   Cursor cursor_;
   uint64_t first_ = 0;
   Permutation permutation_{1, 0};
+  std::optional<uint64_t> upcoming_;  // The next document; none at the end of a pass.
 };
 
 }  // namespace

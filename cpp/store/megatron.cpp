@@ -36,6 +36,11 @@ class MegatronDocuments final : public TokenDocuments {
     return {{index, pair, ids.first}, ids.count, 0};
   }
 
+  void prefetch_document(uint64_t index) const override {
+    const size_t pair = pair_of(index);
+    pairs_[pair].prefetch_index(index - first_documents_[pair]);
+  }
+
   uint64_t text_hash(uint64_t index) const override {
     const StoredDocument found = document(index);
     uint64_t hash = 0;

@@ -89,7 +89,6 @@ uint64_t Pair::first_sequence(uint64_t document) const {
 
 Pair::Span Pair::span_of(uint64_t sequence) const {
   const uint64_t length_offset = kHeaderBytes + 4 * sequence;
-  index_->prefetch(length_offset, 1);
   const bool is_last = sequence + 1 == sequences_;
   using Starts = std::array<uint64_t, 2>;
   const auto [begin, next] =
@@ -117,6 +116,14 @@ Pair::Ids Pair::find(uint64_t document) const {
   if (span.end < span.begin) reject("the .idx file changed while it was being read");
   const int shift = id_bytes_ == 2 ? 1 : 2;
   return {span.begin >> shift, (span.end - span.begin) >> shift};
+}
+
+void Pair::prefetch_index(uint64_t document) const {
+  if (document + 1 < marks_) index_->prefetch(mark_offset(document), 16);
+  if (document + 1 >= sequences_) return;
+  // Most files have one sequence for each document.
+  index_->prefetch(kHeaderBytes + 4 * document, 4);
+  index_->prefetch(start_offset(document), 16);
 }
 
 void Pair::view(Ids ids, BytesVisitor visit) const {

@@ -29,6 +29,7 @@ class Pair {
 
   // Touches only the index.
   Ids find(uint64_t document) const;
+  void prefetch_index(uint64_t document) const;
   void view(Ids ids, BytesVisitor visit) const;
   void prefetch(Ids ids) const { bin_->prefetch(ids.first * id_bytes_, ids.count * id_bytes_); }
   void release() const;

@@ -69,6 +69,14 @@ StoredDocument Store::document(uint64_t index) const {
   return {{index, shard, begin}, entry.end - begin, entry.text_bytes};
 }
 
+void Store::prefetch_document(uint64_t index) const {
+  const size_t shard = shard_of(index);
+  const uint64_t row = index - first_documents_[shard];
+  if (row == 0) return;
+  files_[shard]->prefetch(shards_[shard].footer.index_offset() + (row - 1) * sizeof(IndexEntry),
+                          2 * sizeof(IndexEntry));
+}
+
 uint64_t Store::text_hash(uint64_t index) const { return index_row(shard_of(index), index).entry.text_hash; }
 
 std::string Store::locate(uint64_t index) const {

@@ -25,6 +25,7 @@ class Store final : public TokenDocuments {
   uint64_t token_count() const override { return token_count_; }
   size_t id_bytes() const override { return id_bytes_; }
   StoredDocument document(uint64_t index) const override;
+  void prefetch_document(uint64_t index) const override;
   uint64_t text_hash(uint64_t index) const override;
   std::string locate(uint64_t index) const override;
   void prefetch_ids(IdPlace from, uint64_t count) const override;

@@ -34,6 +34,8 @@ class TokenDocuments {
 
   // Touches only the index, never the ids. Precondition: index < size().
   virtual StoredDocument document(uint64_t index) const = 0;
+  // A hint that document() will soon be asked for this one.
+  virtual void prefetch_document(uint64_t /*index*/) const {}
   // hash_bytes of the text, or of the ids where the format does not record it.
   virtual uint64_t text_hash(uint64_t index) const = 0;
   // Names the document for a user: the input that it came from where that is known, and its number.

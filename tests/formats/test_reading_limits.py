@@ -1,7 +1,13 @@
 """Input past a limit is refused in one line, and reading can be stopped anywhere."""
 
+import gzip
+import signal
+import subprocess
+import sys
+import time
+
 import pytest
-from support.data import zstd
+from support.data import SMALL_TOKENIZER, zstd
 from support.reading import TEXT, Kind, opened, rows
 
 from tokenloom import DataError
@@ -45,3 +51,26 @@ def test_a_record_that_decompresses_without_end_is_refused_at_the_limit(tmp_path
     (tmp_path / "a.txt.zst").write_bytes(zstd.compress(b"a" * (16 << 20)) * 60_000)  # A terabyte.
     with pytest.raises(DataError, match=r"a\.txt\.zst.*longer than the limit of 1 MiB"):
         rows(tmp_path / "a.txt.zst", TEXT, max_record_bytes=1 << 20)
+
+
+PROGRAMS = {
+    "loader": "with tl.Loader([path], tokenizer, 64) as loader: next(iter(loader))",
+}
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+@pytest.mark.parametrize("codec", [zstd, gzip])
+def test_ctrl_c_ends_the_reading_of_endless_blank_lines(tmp_path, codec, program):
+    path = tmp_path / "a.jsonl"
+    path.write_bytes(codec.compress(b"\n" * (16 << 20)) * 2000)  # Minutes' worth.
+    setup = "import sys, tokenloom as tl, tokenloom.cli; _, path, tokenizer = sys.argv; print(flush=True)\n"
+    command = [sys.executable, "-c", setup + PROGRAMS[program], path, SMALL_TOKENIZER]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        try:
+            process.stdout.readline()
+            time.sleep(1)
+            assert process.poll() is None
+            process.send_signal(signal.SIGINT)
+            assert process.wait(10) in (130, -signal.SIGINT)
+        finally:
+            process.kill()

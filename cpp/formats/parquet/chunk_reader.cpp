@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/interruption.hpp"
 #include "formats/parquet/thrift.hpp"
 #include "io/crc32.hpp"
 #include "io/snappy.hpp"
@@ -160,7 +161,7 @@ void ChunkReader::skip(uint64_t rows) {
       rows_left_ -= header.values;
     }
   }
-  for (; rows > 0; --rows) next();
+  for (InterruptionTicker ticker; rows > 0; --rows, ticker.tick()) next();
 }
 
 std::optional<std::string_view> ChunkReader::next() {
