@@ -7,9 +7,10 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 export CMAKE_GENERATOR := Ninja
 export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 PIP := .venv/bin/pip install --quiet
+WITH_PYTHON := -DTOKENLOOM_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python
 CPP_FILES = $(shell find include cpp tests/cpp fuzz examples -name '*.cpp' -o -name '*.hpp')
 
-.PHONY: demo test test-slow build lint format tidy sanitize benchmark check-install clean
+.PHONY: demo test test-slow build lint format tidy sanitize sanitize-engine sanitize-bindings benchmark check-install clean
 
 demo: build
 	.venv/bin/python examples/demo.py
@@ -39,17 +40,20 @@ format: .venv/dev-ready
 
 # This and `sanitize` need GoogleTest (libgtest-dev).
 tidy: .venv/dev-ready
-	.venv/bin/cmake -B build/tidy -DTOKENLOOM_PYTHON=ON -DTOKENLOOM_TESTS=ON -DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python \
-	  -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON >/dev/null
+	.venv/bin/cmake -B build/tidy $(WITH_PYTHON) -DTOKENLOOM_TESTS=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON >/dev/null
 	@printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -P $(JOBS) -n 4 .venv/bin/clang-tidy -p build/tidy --quiet
 
-sanitize: sanitize-address,undefined sanitize-thread
+sanitize: sanitize-engine sanitize-bindings
 
-sanitize-%: .venv/ready
-	.venv/bin/cmake -B 'build/$(subst $(comma),-,$*)' -DTOKENLOOM_TESTS=ON -DTOKENLOOM_SANITIZE=$* -DCMAKE_BUILD_TYPE=None \
-	  -DCMAKE_CXX_FLAGS='-O1 -g1 -D_GLIBCXX_ASSERTIONS' >/dev/null
-	.venv/bin/cmake --build 'build/$(subst $(comma),-,$*)' -- --quiet
-	.venv/bin/ctest --test-dir 'build/$(subst $(comma),-,$*)' --output-on-failure
+sanitize-engine: .venv/ready
+	$(call sanitized,address,-DTOKENLOOM_SANITIZE=address$(comma)undefined $(WITH_PYTHON))
+	$(call sanitized,thread,-DTOKENLOOM_SANITIZE=thread)
+	.ci/check-cpp-package build/thread -fsanitize=thread
+
+# It links the engine's objects that are already built. `build` installs the package's dependencies.
+sanitize-bindings: sanitize-engine build .venv/dev-ready
+	.venv/bin/cmake --build build/address --target _core -- --quiet
+	.ci/sanitize-bindings build/address
 
 check-install: .venv/ready
 	tools/check-install.sh
@@ -58,6 +62,14 @@ clean:
 	rm -rf build demo-output src/tokenloom/_core.*
 
 comma := ,
+
+# Builds the C++ tests in build/$(1), with the CMake options $(2), and runs them.
+define sanitized
+.venv/bin/cmake -B build/$(1) $(2) -DTOKENLOOM_TESTS=ON -DCMAKE_BUILD_TYPE=None \
+  -DCMAKE_CXX_FLAGS='-O1 -g1 -D_GLIBCXX_ASSERTIONS' >/dev/null
+.venv/bin/cmake --build build/$(1) --target engine_tests -- --quiet
+.venv/bin/ctest --test-dir build/$(1) --output-on-failure
+endef
 
 .venv/ready:
 	command -v $(CXX) >/dev/null || tools/system-packages.sh g++
