@@ -26,6 +26,9 @@ if(TOKENLOOM_SANITIZE)
   add_link_options(-fsanitize=${TOKENLOOM_SANITIZE})
 endif()
 
+# The private headers, for this project's own targets.
+include_directories(cpp)
+
 find_package(Threads REQUIRED)
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS cpp/*.cpp)
 list(FILTER engine_sources EXCLUDE REGEX "/cpp/bindings/[^/]*$")
@@ -34,7 +37,7 @@ add_library(tokenloom::tokenloom ALIAS tokenloom)
 target_compile_features(tokenloom PUBLIC cxx_std_20)
 target_compile_options(tokenloom PRIVATE ${tokenloom_flags})
 target_include_directories(tokenloom PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-                                            $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp>)
+                           INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/tokenloom>)
 target_link_libraries(tokenloom PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 # Parsing these again for each file would be up to half of the build's time.
 target_precompile_headers(tokenloom PRIVATE <algorithm> <functional> <future> <map> <memory> <optional> <span>

@@ -3,10 +3,10 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tokenloom)
-install(TARGETS tokenloom EXPORT tokenloomTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} ${CMAKE_INSTALL_INCLUDEDIR}/tokenloom)
+# The second folder is for the earlier names of five headers, such as "loader/loader.hpp".
+install(TARGETS tokenloom EXPORT tokenloomTargets
+        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} ${CMAKE_INSTALL_INCLUDEDIR}/tokenloom)
 install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(DIRECTORY cpp/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/tokenloom
-        FILES_MATCHING PATTERN "*.hpp" PATTERN bindings EXCLUDE)
 install(EXPORT tokenloomTargets NAMESPACE tokenloom:: DESTINATION ${package_folder})
 write_basic_package_version_file(tokenloomConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/tokenloomConfig.cmake ${PROJECT_BINARY_DIR}/tokenloomConfigVersion.cmake

@@ -24,6 +24,7 @@ enum class Purpose : uint64_t {
   kHoldout = 10,
   kDocument = 11,
   kPrepareShuffle = 12,
+  kLaneShare = 13,
 };
 
 // The high half of a * b: maps a uniform `a` into [0, b).

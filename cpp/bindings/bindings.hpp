@@ -44,8 +44,6 @@ void bind_sources(nb::module_& module);
 void bind_tokenizer(nb::module_& module);
 void bind_templates(nb::module_& module);
 void bind_store(nb::module_& module);
-void bind_rows(nb::module_& module);
-void bind_objectives(nb::module_& module);
 void bind_loader(nb::module_& module);
 void bind_inspection(nb::module_& module);
 

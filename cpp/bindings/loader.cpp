@@ -1,4 +1,4 @@
-#include "loader/loader.hpp"
+#include "tokenloom/loader.hpp"
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
@@ -9,6 +9,10 @@
 
 #include "base/process_bound.hpp"
 #include "bindings/batch.hpp"
+#include "loader/options.hpp"
+#include "loader/row_format.hpp"
+#include "order/streaming/streaming_order.hpp"
+#include "store/token_documents.hpp"
 
 namespace tokenloom::bindings {
 namespace {
@@ -18,8 +22,6 @@ constexpr std::chrono::milliseconds kSignalCheck{50};
 struct LoaderHandle {
   std::shared_ptr<Loader> shared;
 };
-
-using LaneStates = std::map<uint64_t, std::optional<std::string>>;
 
 // Letting go of the GIL costs milliseconds beside a busy thread, so a step that is ready is taken with it.
 Step next_step(Loader& loader) {
@@ -37,20 +39,7 @@ nb::str to_str(const std::string& text) {
       PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "backslashreplace"));
 }
 
-Position make_position(uint64_t row, uint64_t filler_rows, const LaneStates& lanes, size_t sources,
-                       bool changed) {
-  Position position;
-  position.row = row;
-  position.filler_rows = filler_rows;
-  for (const auto& [lane, state] : lanes) {
-    position.lanes.push_back(state ? LanePosition::from_json(lane, Json::parse(*state))
-                                   : LanePosition::start(lane, sources));
-    if (changed) position.lanes.back().restart_at_anchor();
-  }
-  return position;
-}
-
-void bind_options(nb::module_& module) {
+void bind_source(nb::module_& module) {
   nb::class_<Source>(module, "Source")
       .def(nb::init<>())
       .def_rw("name", &Source::name)
@@ -70,39 +59,6 @@ void bind_options(nb::module_& module) {
              self.documents = documents.shared;
              self.holdout = holdout;
            });
-  nb::enum_<Stop>(module, "Stop")
-      .value("each_once", Stop::kEachOnce)
-      .value("first_exhausted", Stop::kFirstExhausted)
-      .value("all_exhausted", Stop::kAllExhausted);
-  nb::class_<MixOptions>(module, "MixOptions")
-      .def_rw("seed", &MixOptions::seed)
-      .def_rw("shuffle", &MixOptions::shuffle)
-      .def_rw("in_turn", &MixOptions::in_turn)
-      .def_rw("by_documents", &MixOptions::by_documents)
-      .def_rw("run_length", &MixOptions::run_length)
-      .def_rw("epochs", &MixOptions::epochs)
-      .def_rw("stop", &MixOptions::stop)
-      .def_rw("skip_bad_records", &MixOptions::skip_bad_records)
-      .def_rw("lanes", &MixOptions::lanes)
-      .def("set_window",
-           [](MixOptions& self, uint64_t documents, uint64_t bytes) { self.window = {documents, bytes}; })
-      .def("set_transform", [](MixOptions& self, const Handle<DocumentTransform>& transform) {
-        self.transform = transform.shared;
-      });
-  nb::class_<LoaderOptions>(module, "LoaderOptions")
-      .def(nb::init<>())
-      .def_rw("sources", &LoaderOptions::sources)
-      .def_ro("mix", &LoaderOptions::mix)
-      .def_rw("max_rows", &LoaderOptions::max_rows)
-      .def_rw("round", &LoaderOptions::round)
-      .def_rw("batch_size", &LoaderOptions::batch_size)
-      .def_rw("rank", &LoaderOptions::rank)
-      .def_rw("ranks", &LoaderOptions::ranks)
-      .def_rw("drop_last", &LoaderOptions::drop_last)
-      .def_rw("threads", &LoaderOptions::threads)
-      .def_rw("keep_rows", &LoaderOptions::keep_rows)
-      .def("set_format",
-           [](LoaderOptions& self, const Handle<RowFormat>& format) { self.format = format.shared; });
 }
 
 void bind_steps(nb::module_& module) {
@@ -112,10 +68,21 @@ void bind_steps(nb::module_& module) {
       .def_prop_ro("filler_rows", [](const Place& self) { return self.shared->filler_rows; })
       .def_prop_ro("dropped_rows", [](const Place& self) { return self.shared->dropped_rows; })
       .def("source_counts", [](const Place& self) { return self.shared->source_counts().dump(); })
-      .def("lanes", [](const Place& self) {
-        std::map<uint64_t, std::string> lanes;
-        for (const LanePosition& lane : self.shared->lanes) lanes[lane.lane] = lane.to_json().dump();
-        return lanes;
+      .def_static("from_json",
+                  [](const std::string& text) {
+                    return Place{std::make_shared<Position>(Position::from_json(Json::parse(text)))};
+                  })
+      .def("lanes",
+           [](const Place& self) {
+             std::map<std::string, std::string> lanes;
+             const Json all = self.shared->order->to_json();
+             for (const auto& [name, lane] : all.as_object()) lanes[name] = lane.dump();
+             return lanes;
+           })
+      .def("after_change", [](const Place& self) {
+        auto changed = std::make_shared<Position>(*self.shared);
+        changed->order = changed->order->after_change();
+        return Place{std::move(changed)};
       });
   nb::class_<Piece>(module, "Piece")
       .def_prop_ro("source", [](const Piece& self) { return self.document.source; })
@@ -154,27 +121,34 @@ void bind_loader(nb::module_& module) {
       .value("special_text", Notice::Kind::kSpecialText)
       .value("first_repeat", Notice::Kind::kFirstRepeat)
       .value("first_drop", Notice::Kind::kFirstDrop)
-      .value("no_documents", Notice::Kind::kNoDocuments);
-  bind_options(module);
+      .value("no_documents", Notice::Kind::kNoDocuments)
+      .value("narrow_window", Notice::Kind::kNarrowWindow)
+      .value("template", Notice::Kind::kTemplate);
+  bind_source(module);
   bind_steps(module);
   module.def("lanes_of_rank", &lanes_of_rank);
-  module.def("make_position",
-             [](uint64_t row, uint64_t filler_rows, const LaneStates& lanes, size_t sources, bool changed) {
-               return Handle<Position>{
-                   std::make_shared<Position>(make_position(row, filler_rows, lanes, sources, changed))};
-             });
+  module.def("check_rows", [](const std::string& spec) { row_format(Spec::parse(spec)); });
   nb::class_<LoaderHandle>(module, "Loader")
-      .def("__init__",
-           [](LoaderHandle* self, const LoaderOptions& options, const Handle<Position>& from) {
-             new (self) LoaderHandle{make_process_bound<Loader>(options, *from.shared)};
-           })
+      .def(
+          "__init__",
+          [](LoaderHandle* self, const std::string& spec, std::vector<Source> sources,
+             const std::optional<Handle<Tokenizer>>& tokenizer, const Handle<Position>& from,
+             uint64_t round) {
+            LoaderOptions options =
+                loader_options(Spec::parse(spec), tokenizer ? tokenizer->shared : nullptr);
+            options.sources = std::move(sources);
+            options.round = round;
+            new (self) LoaderHandle{make_process_bound<Loader>(std::move(options), *from.shared)};
+          },
+          nb::arg("spec"), nb::arg("sources"), nb::arg("tokenizer").none(), nb::arg("position"),
+          nb::arg("round"))
       .def("next", [](LoaderHandle& self) { return next_step(*self.shared); })
       .def("expect_skip", [](LoaderHandle& self, uint64_t steps) { self.shared->expect_skip(steps); })
       .def("locate",
            [](LoaderHandle& self, const Piece& piece) {
              std::string place;
              {
-               const nb::gil_scoped_release release;
+               const ReleasedGil release;
                place = self.shared->options().sources[piece.document.source].locate(piece.document.origin);
              }
              return to_str(place);

@@ -11,8 +11,6 @@ NB_MODULE(_core, module) {
   bind_tokenizer(module);
   bind_templates(module);
   bind_store(module);
-  bind_rows(module);
-  bind_objectives(module);
   bind_loader(module);
   bind_inspection(module);
 }

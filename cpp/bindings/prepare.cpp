@@ -7,7 +7,6 @@
 
 #include "bindings/store.hpp"
 #include "prepare/tokenize_job.hpp"
-#include "tokenloom/text_encoder.hpp"
 
 namespace tokenloom::bindings {
 namespace {
@@ -58,31 +57,25 @@ void bind_job(nb::module_& module) {
   nb::class_<ShardTask>(module, "ShardTask")
       .def(
           "__init__",
-          [](ShardTask* self, const Handle<RecordInput>& input, std::tuple<size_t, uint64_t, uint64_t> start,
-             size_t end_split, uint32_t first_origin, const nb::bytes& path_prefix, uint32_t first_part) {
+          [](ShardTask* self, const Handle<RecordInput>& input, const Handle<RecordEncoder>& encoder,
+             std::tuple<size_t, uint64_t, uint64_t> start, size_t end_split, uint32_t first_origin,
+             const nb::bytes& path_prefix, uint32_t first_part) {
             const auto [split, offset, line] = start;
-            new (self) ShardTask{input.shared,           split,     {offset, line}, end_split, first_origin,
-                                 to_string(path_prefix), first_part};
+            new (self) ShardTask{input.shared, encoder.shared,         split,     {offset, line}, end_split,
+                                 first_origin, to_string(path_prefix), first_part};
           },
-          "input"_a, "start"_a, "end_split"_a, "first_origin"_a, "path_prefix"_a, "first_part"_a);
+          "input"_a, "encoder"_a, "start"_a, "end_split"_a, "first_origin"_a, "path_prefix"_a,
+          "first_part"_a);
 
   nb::class_<JobHandle>(module, "TokenizeJob")
       .def(
           "__init__",
-          [](JobHandle* self, std::vector<ShardTask> tasks, const Handle<Tokenizer>& tokenizer,
-             FieldNames field, bool match_special_text, size_t id_bytes, bool skip_bad_records,
+          [](JobHandle* self, std::vector<ShardTask> tasks, size_t id_bytes, bool skip_bad_records,
              uint64_t shard_bytes, size_t threads) {
-            TextOptions text;
-            text.field = std::move(field);
-            text.special_text = match_special_text ? SpecialText::kMatch : SpecialText::kPlain;
-            text.hash_texts = true;
-            auto encoder = std::make_shared<const TextEncoder>(tokenizer.shared, std::move(text));
             const ShardOptions options{id_bytes, skip_bad_records, shard_bytes};
-            new (self) JobHandle{
-                std::make_unique<TokenizeJob>(std::move(tasks), std::move(encoder), options, threads)};
+            new (self) JobHandle{std::make_unique<TokenizeJob>(std::move(tasks), options, threads)};
           },
-          "tasks"_a, "tokenizer"_a, "field"_a, "match_special_text"_a, "id_bytes"_a, "skip_bad_records"_a,
-          "shard_bytes"_a, "threads"_a, WithoutGil())
+          "tasks"_a, "id_bytes"_a, "skip_bad_records"_a, "shard_bytes"_a, "threads"_a, WithoutGil())
       .def(
           "take", [](JobHandle& self) { return self.job->take(kWaitSlice); }, WithoutGil(),
           nb::sig("def take(self) -> WrittenShard | None"))

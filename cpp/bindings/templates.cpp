@@ -78,11 +78,12 @@ void bind_templates(nb::module_& module) {
       .def("keeps",
            [](const Holdout& self, const std::string& text) { return self.keeps(hash_bytes(text)); });
 
-  module.def("text_encoder", [](const Handle<Tokenizer>& tokenizer, const FieldNames& field,
-                                SpecialText special_text, const Holdout& holdout, uint64_t crop_chars) {
-    return Encoder{std::make_shared<TextEncoder>(
-        tokenizer.shared, TextOptions{field, special_text, holdout, false, crop_chars})};
-  });
+  module.def("text_encoder",
+             [](const Handle<Tokenizer>& tokenizer, const FieldNames& field, SpecialText special_text,
+                const Holdout& holdout, bool hashed, uint64_t crop_chars) {
+               return Encoder{std::make_shared<TextEncoder>(
+                   tokenizer.shared, TextOptions{field, special_text, holdout, hashed, crop_chars})};
+             });
   module.def("record_checker", [](const FieldNames& field, const Holdout& holdout) {
     return Encoder{record_checker(field, holdout)};
   });

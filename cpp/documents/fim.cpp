@@ -1,8 +1,7 @@
-#include "documents/fim.hpp"
-
 #include <algorithm>
 
 #include "base/random.hpp"
+#include "documents/transform.hpp"
 #include "documents/words.hpp"
 #include "unicode/utf8.hpp"
 
@@ -10,6 +9,33 @@ namespace tokenloom {
 namespace {
 
 using Ids = std::vector<TokenId>;
+
+struct FimOptions {
+  FimOptions(const Spec& spec, const Spec& objective, const Spec& found)
+      : rate(objective.number("rate")),
+        spm_rate(objective.number("spm_rate")),
+        by_characters(objective.text("unit") == "chars"),
+        sources(found.flags("sources")),
+        sentinels(found.ids("sentinels")),
+        sentinels_in_text(found.flag("sentinels_in_text")),
+        lead(found.text("lead")),
+        bos(spec.id("bos")),
+        eos(spec.id("eos")),
+        special_text(spec.text("special_text") == "match" ? SpecialText::kMatch : SpecialText::kPlain) {}
+
+  double rate;
+  double spm_rate;  // The share of rearranged documents that put the suffix first.
+  bool by_characters;
+  std::vector<bool> sources;  // Whether it applies to each source.
+  Ids sentinels;              // Before the prefix, the suffix and the middle, and perhaps after the middle.
+  bool sentinels_in_text;     // They are not special, so tokenizing a document may have made some.
+  // For a tokenizer that puts a space before a text: the middle and the suffix are tokenized after this.
+  std::string lead;
+  // These stay outermost where a document's ids hold them.
+  std::optional<TokenId> bos;
+  std::optional<TokenId> eos;
+  SpecialText special_text;
+};
 
 struct Parts {
   std::span<const TokenId> prefix;
@@ -34,11 +60,9 @@ void replace_ids(Document& document, Ids ids) {
 class FillInTheMiddle final : public DocumentTransform {
  public:
   FillInTheMiddle(std::shared_ptr<const Tokenizer> tokenizer, FimOptions options)
-      : tokenizer_(std::move(tokenizer)),
-        options_(std::move(options)),
-        sentinels_{options_.prefix, options_.suffix, options_.middle} {
-    if (options_.end) sentinels_.push_back(*options_.end);
-  }
+      : tokenizer_(std::move(tokenizer)), options_(std::move(options)) {}
+
+  bool is_costly(uint32_t source) const override { return options_.sources[source]; }
 
   void apply(Document& document) const override {
     if (!options_.sources[document.source] || document.loss != nullptr) return;
@@ -48,7 +72,7 @@ class FillInTheMiddle final : public DocumentTransform {
 
     detach_marks(document, options_.bos, options_.eos);
     Ids ids = document.bare_ids();
-    if (options_.sentinels_in_text && std::ranges::find_first_of(ids, sentinels_) != ids.end()) {
+    if (options_.sentinels_in_text && std::ranges::find_first_of(ids, options_.sentinels) != ids.end()) {
       const std::string text = tokenizer_->decode(ids, false);
       const EncodedTexts respelled = encode({text});
       ids.assign(respelled.ids[0].begin(), respelled.ids[0].end());
@@ -58,7 +82,8 @@ class FillInTheMiddle final : public DocumentTransform {
 
  private:
   EncodedTexts encode(std::initializer_list<std::string_view> texts) const {
-    return encode_words(*tokenizer_, {texts.begin(), texts.size()}, options_.special_text, sentinels_);
+    return encode_words(*tokenizer_, {texts.begin(), texts.size()}, options_.special_text,
+                        options_.sentinels);
   }
 
   Ids rearrange(std::span<const TokenId> ids, Random& random) const {
@@ -92,31 +117,31 @@ class FillInTheMiddle final : public DocumentTransform {
   // With the suffix first, the sentinels keep their order, so that it is the other form with an empty prefix.
   Ids join(const Parts& parts, bool suffix_first) const {
     Ids ids;
-    ids.reserve(parts.prefix.size() + parts.middle.size() + parts.suffix.size() + sentinels_.size());
+    ids.reserve(parts.prefix.size() + parts.middle.size() + parts.suffix.size() + options_.sentinels.size());
     const auto append = [&ids](std::span<const TokenId> part) {
       ids.insert(ids.end(), part.begin(), part.end());
     };
-    ids.push_back(options_.prefix);
+    ids.push_back(options_.sentinels[0]);
     if (!suffix_first) append(parts.prefix);
-    ids.push_back(options_.suffix);
+    ids.push_back(options_.sentinels[1]);
     append(parts.suffix);
-    ids.push_back(options_.middle);
+    ids.push_back(options_.sentinels[2]);
     if (suffix_first) append(parts.prefix);
     append(parts.middle);
-    if (options_.end) ids.push_back(*options_.end);
+    append(std::span(options_.sentinels).subspan(3));
     return ids;
   }
 
   const std::shared_ptr<const Tokenizer> tokenizer_;
   const FimOptions options_;
-  Ids sentinels_;
 };
 
 }  // namespace
 
-std::shared_ptr<const DocumentTransform> fill_in_the_middle(std::shared_ptr<const Tokenizer> tokenizer,
-                                                            FimOptions options) {
-  return std::make_shared<FillInTheMiddle>(std::move(tokenizer), std::move(options));
+std::shared_ptr<const DocumentTransform> fill_in_the_middle(const Spec& spec,
+                                                            std::shared_ptr<const Tokenizer> tokenizer) {
+  return std::make_shared<FillInTheMiddle>(std::move(tokenizer),
+                                           FimOptions(spec, *spec.option("objective"), *spec.option("fim")));
 }
 
 }  // namespace tokenloom

@@ -1,7 +1,16 @@
-#include "loader/loader.hpp"
+#include "tokenloom/loader.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "loader/options.hpp"
+#include "loader/row_format.hpp"
+#include "loader/sequence.hpp"
+#include "store/token_documents.hpp"
 
 namespace tokenloom {
 namespace {
@@ -17,31 +26,7 @@ constexpr size_t kMostFillThreads = 4;
 // Readers mostly wait on a disk or the network, so there are more of them than cores.
 constexpr size_t kLeastReadThreads = 4;
 
-LoaderOptions checked(LoaderOptions options) {
-  const auto require = [](bool holds, const char* message) {
-    if (!holds) throw RecipeError(message);
-  };
-  require(!options.sources.empty() && options.format, "a loader needs a source and a row format");
-  for (const Source& source : options.sources) {
-    require(source.documents || (source.input && source.encoder),
-            "a source needs documents, or an input and an encoder");
-    require(source.weight > 0 && std::isfinite(source.weight), "a weight must be positive and finite");
-  }
-  const MixOptions& mix = options.mix;
-  require(options.batch_size > 0 && options.threads > 0 && mix.lanes > 0 && mix.run_length > 0,
-          "batch_size, threads, lanes and run_length must be at least 1");
-  require(options.rank < options.ranks, "the rank must be below the number of ranks");
-  require(mix.lanes == 1 || !mix.epochs, "several lanes need an endless run");
-  return options;
-}
-
-Position first_position(const LoaderOptions& options) {
-  Position position;
-  for (const uint64_t lane : lanes_of_rank(options.mix.lanes, options.rank, options.ranks, 0)) {
-    position.lanes.push_back(LanePosition::start(lane, options.sources.size()));
-  }
-  return position;
-}
+size_t bytes_of(const Step& step) { return step.batch.bytes() + step.position->order->own_bytes(); }
 
 Step describe(Sequence& sequence, Step::Kind kind) {
   Step step;
@@ -53,15 +38,55 @@ Step describe(Sequence& sequence, Step::Kind kind) {
 
 }  // namespace
 
-Loader::Loader(LoaderOptions options, std::optional<Position> from)
-    : options_(checked(std::move(options))),
-      reads_text_(std::ranges::any_of(options_.sources, [](const Source& one) { return !one.documents; })),
-      workers_(options_.threads, std::max(options_.threads, kLeastReadThreads)),
-      producer_(start_thread(
-          [this, start = from ? std::move(*from) : first_position(options_)] { produce(start); }, "tl-mix")) {
-}
+// Runs a Sequence on a thread of its own, and queues the steps.
+class Loader::Prefetcher {
+ public:
+  Prefetcher(LoaderOptions options, Position from)
+      : options_(std::move(options)),
+        reads_text_(std::ranges::any_of(options_.sources, [](const Source& one) { return !one.documents; })),
+        workers_(options_.threads, std::max(options_.threads, kLeastReadThreads)),
+        producer_(start_thread([this, from = std::move(from)] { produce(from); }, "tl-mix")) {}
+  ~Prefetcher() { stop(); }
 
-void Loader::produce(const Position& from) {
+  std::optional<Step> poll(std::chrono::milliseconds patience);
+  void expect_skip(uint64_t steps);
+  void stop();
+  const LoaderOptions& options() const { return options_; }
+
+ private:
+  struct Slot {
+    std::optional<Step> step;  // Set once it is filled,
+    std::exception_ptr error;  // unless that failed.
+  };
+
+  void produce(const Position& from);
+  void produce_steps(Sequence& sequence);
+  Slot& reserve_slot();
+  void fill_slot(Slot& slot, Slot content);
+  void end_with(const std::exception_ptr& cause);
+
+  const LoaderOptions options_;
+  const bool reads_text_;
+  Workers workers_;
+  std::atomic<uint64_t> first_wanted_ = 0;
+
+  std::mutex planning_;  // Guards the sequence, and these two.
+  uint64_t batches_planned_ = 0;
+  bool planned_all_ = false;
+
+  std::mutex mutex_;
+  std::condition_variable has_step_;
+  std::condition_variable has_room_;
+  std::deque<Slot> queue_;
+  size_t step_bytes_ = 0;  // Of the largest batch so far, with its position.
+  uint64_t batches_taken_ = 0;
+  std::exception_ptr ended_by_;
+
+  std::once_flag stopped_;
+  std::thread producer_;
+};
+
+void Loader::Prefetcher::produce(const Position& from) {
   try {
     Sequence sequence(options_, from, workers_);
     fill_slot(reserve_slot(), {describe(sequence, Step::Kind::kStart), nullptr});
@@ -75,7 +100,7 @@ void Loader::produce(const Position& from) {
 }
 
 // Steps are planned one at a time, which fixes their places in the queue, and filled side by side.
-void Loader::produce_steps(Sequence& sequence) {
+void Loader::Prefetcher::produce_steps(Sequence& sequence) {
   while (true) {
     std::unique_lock planning(planning_);
     if (planned_all_) return;
@@ -83,12 +108,12 @@ void Loader::produce_steps(Sequence& sequence) {
     Slot content;
     try {
       slot = &reserve_slot();
-      std::optional<std::vector<Row>> rows = sequence.next_step();
+      const bool wanted = batches_planned_++ >= first_wanted_.load();
+      std::optional<std::vector<Row>> rows = sequence.next_step(wanted);
       Step step = describe(sequence, rows ? Step::Kind::kBatch : Step::Kind::kEnd);
-      const bool wanted = rows && batches_planned_++ >= first_wanted_.load();
       planned_all_ = !rows;
       planning.unlock();
-      if (wanted) step.batch = options_.format->collate(*rows);
+      if (rows && wanted) step.batch = options_.format->batcher->fill(*rows);
       if (rows && options_.keep_rows) step.rows = std::move(*rows);
       content.step = std::move(step);
     } catch (...) {
@@ -100,34 +125,35 @@ void Loader::produce_steps(Sequence& sequence) {
   }
 }
 
-Loader::Slot& Loader::reserve_slot() {
+Loader::Prefetcher::Slot& Loader::Prefetcher::reserve_slot() {
   std::unique_lock lock(mutex_);
   has_room_.wait(lock, [this] {
     return workers_.cancelled || queue_.size() < kLeastQueueSteps ||
-           (queue_.size() * batch_bytes_ < (reads_text_ ? kTextQueueBytes : kStoreQueueBytes) &&
+           (queue_.size() * step_bytes_ < (reads_text_ ? kTextQueueBytes : kStoreQueueBytes) &&
             queue_.size() < kQueueSteps);
   });
   workers_.check_cancelled();
   return queue_.emplace_back();
 }
 
-void Loader::fill_slot(Slot& slot, Slot content) {
+void Loader::Prefetcher::fill_slot(Slot& slot, Slot content) {
   {
     const std::lock_guard lock(mutex_);
-    if (content.step) batch_bytes_ = std::max(batch_bytes_, content.step->batch.bytes());
+    if (content.step && content.step->kind == Step::Kind::kBatch)
+      step_bytes_ = std::max(step_bytes_, bytes_of(*content.step));
     slot = std::move(content);
     if (&slot != &queue_.front()) return;
   }
   has_step_.notify_one();
 }
 
-void Loader::end_with(const std::exception_ptr& cause) {
+void Loader::Prefetcher::end_with(const std::exception_ptr& cause) {
   const std::lock_guard lock(mutex_);
   ended_by_ = workers_.cancelled ? std::make_exception_ptr(Cancelled()) : cause;
   has_step_.notify_all();
 }
 
-std::optional<Step> Loader::poll(std::chrono::milliseconds patience) {
+std::optional<Step> Loader::Prefetcher::poll(std::chrono::milliseconds patience) {
   std::unique_lock lock(mutex_);
   const auto ready = [this] {
     return ended_by_ || (!queue_.empty() && (queue_.front().step || queue_.front().error));
@@ -144,18 +170,12 @@ std::optional<Step> Loader::poll(std::chrono::milliseconds patience) {
   return step;
 }
 
-Step Loader::next() {
-  while (true) {
-    if (std::optional<Step> step = poll(std::chrono::hours(1))) return std::move(*step);
-  }
-}
-
-void Loader::expect_skip(uint64_t steps) {
+void Loader::Prefetcher::expect_skip(uint64_t steps) {
   const std::lock_guard lock(mutex_);
   first_wanted_ = batches_taken_ + steps;
 }
 
-void Loader::stop() {
+void Loader::Prefetcher::stop() {
   std::call_once(stopped_, [this] {
     {
       const std::lock_guard lock(mutex_);
@@ -165,10 +185,34 @@ void Loader::stop() {
     workers_.encoding.stop();
     workers_.reading.stop();
     producer_.join();
+    for (const Source& source : options_.sources) {
+      if (source.documents) source.documents->release();
+    }
     end_with(nullptr);
     const std::lock_guard lock(mutex_);
     queue_.clear();
   });
 }
+
+Loader::Loader(LoaderOptions options, std::optional<Position> from) {
+  check_options(options);
+  prefetcher_ = std::make_unique<Prefetcher>(std::move(options), std::move(from).value_or(Position()));
+}
+
+Loader::~Loader() = default;
+
+std::optional<Step> Loader::poll(std::chrono::milliseconds patience) { return prefetcher_->poll(patience); }
+
+Step Loader::next() {
+  while (true) {
+    if (std::optional<Step> step = poll(std::chrono::hours(1))) return std::move(*step);
+  }
+}
+
+void Loader::expect_skip(uint64_t steps) { prefetcher_->expect_skip(steps); }
+
+void Loader::stop() { prefetcher_->stop(); }
+
+const LoaderOptions& Loader::options() const { return prefetcher_->options(); }
 
 }  // namespace tokenloom

@@ -7,7 +7,7 @@
 
 namespace tokenloom {
 
-// What the mixer met in one source.
+// What an order met in one source.
 struct ReadCounts {
   uint64_t records = 0;
   uint64_t empty = 0;
@@ -23,10 +23,14 @@ struct ReadCounts {
   uint64_t cut_chars = 0;
   uint64_t dropped_documents = 0;
   uint64_t dropped_tokens = 0;
+  uint64_t messages_omitted = 0;
+  uint64_t reasoning_omitted = 0;
+  uint64_t tool_calls_omitted = 0;
+  uint64_t tools_omitted = 0;
 };
 
 // The names in stats(). States hold the values in this order, so a new count goes last.
-inline constexpr std::array<std::pair<std::string_view, uint64_t ReadCounts::*>, 14> kReadCounts = {{
+inline constexpr std::array<std::pair<std::string_view, uint64_t ReadCounts::*>, 18> kReadCounts = {{
     {"records_read", &ReadCounts::records},
     {"empty", &ReadCounts::empty},
     {"skipped", &ReadCounts::skipped},
@@ -41,6 +45,36 @@ inline constexpr std::array<std::pair<std::string_view, uint64_t ReadCounts::*>,
     {"chars_cut", &ReadCounts::cut_chars},
     {"documents_dropped", &ReadCounts::dropped_documents},
     {"tokens_dropped", &ReadCounts::dropped_tokens},
+    {"messages_omitted", &ReadCounts::messages_omitted},
+    {"reasoning_omitted", &ReadCounts::reasoning_omitted},
+    {"tool_calls_omitted", &ReadCounts::tool_calls_omitted},
+    {"tools_omitted", &ReadCounts::tools_omitted},
 }};
+
+// What one source has put into rows.
+struct EmitCounts {
+  uint64_t documents = 0;
+  uint64_t tokens = 0;
+  uint64_t overlap = 0;
+  uint64_t padding = 0;  // A row's padding goes to the source of its last piece.
+  // Of the first two, those from before the recipe last changed. Shares count from there.
+  uint64_t earlier_documents = 0;
+  uint64_t earlier_tokens = 0;
+};
+
+inline constexpr std::array<std::pair<std::string_view, uint64_t EmitCounts::*>, 6> kEmitCounts = {{
+    {"documents", &EmitCounts::documents},
+    {"tokens", &EmitCounts::tokens},
+    {"tokens_overlapped", &EmitCounts::overlap},
+    {"padding", &EmitCounts::padding},
+    {"earlier_documents", &EmitCounts::earlier_documents},
+    {"earlier_tokens", &EmitCounts::earlier_tokens},
+}};
+
+struct SourceCounts {
+  ReadCounts read;
+  EmitCounts emitted;
+  uint64_t passes = 0;  // That have ended.
+};
 
 }  // namespace tokenloom

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "base/worker_pool.hpp"
-#include "prepare/document_order.hpp"
+#include "order/mixture/document_order.hpp"
 #include "store/batch_reader.hpp"
 
 namespace tokenloom {

@@ -15,6 +15,7 @@ namespace tokenloom {
 // Consecutive splits of one input, which become a sequence of shards of their own.
 struct ShardTask {
   std::shared_ptr<const RecordInput> input;
+  std::shared_ptr<const RecordEncoder> encoder;
   size_t split = 0;  // Where to start, with `from`.
   ReadPosition from;
   size_t end_split = 0;

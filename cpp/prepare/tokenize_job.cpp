@@ -4,20 +4,21 @@
 #include <map>
 #include <utility>
 
+#include "base/interruption.hpp"
 #include "tokenloom/error.hpp"
 
 namespace tokenloom {
 namespace {
 
 // Small blocks, as tiny files give, are joined up to this.
-constexpr size_t kMinPieceBytes = size_t{128} << 10;
+constexpr size_t kMinChunkBytes = size_t{128} << 10;
 // How long earlier tasks may look for an earlier error.
 constexpr std::chrono::seconds kGrace{2};
 
 }  // namespace
 
 // Consecutive records of one task.
-struct TokenizeJob::Piece {
+struct TokenizeJob::Chunk {
   struct Stretch {
     size_t split = 0;
     size_t end_record = 0;
@@ -54,45 +55,44 @@ struct TokenizeJob::Piece {
   }
 };
 
-// An open task.
-struct TokenizeJob::Lane {
-  Lane(size_t number, const ShardTask& task, const ShardOptions& options, ShardSequence::Deliver deliver)
+struct TokenizeJob::OpenTask {
+  OpenTask(size_t number, const ShardTask& task, const ShardOptions& options, ShardSequence::Deliver deliver)
       : number(number),
         task(task),
         split(task.split),
         from(task.from),
         shards(number, task, options, std::move(deliver)) {}
 
-  Piece read() {
-    Piece piece;
+  Chunk read() {
+    Chunk chunk;
     try {
-      for (size_t bytes = 0; bytes < kMinPieceBytes && split < task.end_split;) bytes += read_block(piece);
+      for (size_t bytes = 0; bytes < kMinChunkBytes && split < task.end_split;) bytes += read_block(chunk);
     } catch (...) {
-      piece.error = std::current_exception();
+      chunk.error = std::current_exception();
     }
-    piece.last = piece.error || split >= task.end_split;
-    return piece;
+    chunk.last = chunk.error || split >= task.end_split;
+    return chunk;
   }
 
-  size_t read_block(Piece& piece) {
+  size_t read_block(Chunk& chunk) {
     if (!reader) reader = task.input->open(split, from);
     RecordBlock block;
     if (!reader->read(block)) {
-      piece.stretches.push_back(
-          {split, piece.records.size(), true, std::max(from.line, reader->line_count())});
-      piece.stored_bytes += task.input->stored_bytes(split++) - std::exchange(reported_bytes, 0);
+      chunk.stretches.push_back(
+          {split, chunk.records.size(), true, std::max(from.line, reader->line_count())});
+      chunk.stored_bytes += task.input->stored_bytes(split++) - std::exchange(reported_bytes, 0);
       reader.reset();
       from = {};
       return 0;
     }
     const uint64_t bytes_read = std::min(reader->stored_bytes_read(), task.input->stored_bytes(split));
-    piece.stored_bytes += bytes_read - std::exchange(reported_bytes, bytes_read);
+    chunk.stored_bytes += bytes_read - std::exchange(reported_bytes, bytes_read);
     from = block.records.back().after;
-    piece.storage.push_back(std::move(block.storage));
-    piece.records.insert(piece.records.end(), block.records.begin(), block.records.end());
-    piece.stretches.push_back({split, piece.records.size()});
+    chunk.storage.push_back(std::move(block.storage));
+    chunk.records.insert(chunk.records.end(), block.records.begin(), block.records.end());
+    chunk.stretches.push_back({split, chunk.records.size()});
     // A reader's buffer may be far larger than a tiny file's text.
-    size_t bytes = kMinPieceBytes / 32;
+    size_t bytes = kMinChunkBytes / 32;
     for (const RawRecord& record : block.records) bytes += record.bytes.size();
     return bytes;
   }
@@ -111,17 +111,15 @@ struct TokenizeJob::Lane {
   bool reading = false;
   bool writing = false;
   bool exhausted = false;
-  uint64_t pieces_read = 0;
-  uint64_t pieces_written = 0;
-  std::map<uint64_t, Piece> ready;
+  uint64_t chunks_read = 0;
+  uint64_t chunks_written = 0;
+  std::map<uint64_t, Chunk> ready;
 };
 
-TokenizeJob::TokenizeJob(std::vector<ShardTask> tasks, std::shared_ptr<const RecordEncoder> encoder,
-                         ShardOptions options, size_t threads)
+TokenizeJob::TokenizeJob(std::vector<ShardTask> tasks, ShardOptions options, size_t threads)
     : tasks_(std::move(tasks)),
-      encoder_(std::move(encoder)),
       options_(options),
-      max_pieces_(2 * threads + 2),
+      max_chunks_(2 * threads + 2),
       end_task_(tasks_.size()),
       working_threads_(threads) {
   try {
@@ -157,76 +155,80 @@ void TokenizeJob::fail(size_t task, std::exception_ptr error) {
 bool TokenizeJob::more_to_read() const {
   return next_task_ < end_task_ ||
          std::ranges::any_of(
-             lanes_, [&](const Lane& lane) { return !lane.exhausted && lane.number < end_task_; });
+             open_, [&](const OpenTask& open) { return !open.exhausted && open.number < end_task_; });
 }
 
-TokenizeJob::Lane* TokenizeJob::claim(size_t last_task) {
-  if (pieces_ >= max_pieces_) return nullptr;
-  Lane* shared = nullptr;
-  for (Lane& lane : lanes_) {
-    if (lane.reading || lane.exhausted || lane.number >= end_task_) continue;
-    if (lane.number == last_task) return &lane;
-    if (shared == nullptr) shared = &lane;
+TokenizeJob::OpenTask* TokenizeJob::claim(size_t last_task) {
+  if (chunks_ >= max_chunks_) return nullptr;
+  OpenTask* shared = nullptr;
+  for (OpenTask& open : open_) {
+    if (open.reading || open.exhausted || open.number >= end_task_) continue;
+    if (open.number == last_task) return &open;
+    if (shared == nullptr) shared = &open;
   }
   if (next_task_ >= end_task_) return shared;
   const size_t number = next_task_++;
-  return &lanes_.emplace_back(number, tasks_[number], options_,
-                              [this](WrittenShard shard) { written_.push(std::move(shard)); });
+  return &open_.emplace_back(number, tasks_[number], options_,
+                             [this](WrittenShard shard) { written_.push(std::move(shard)); });
 }
 
 void TokenizeJob::work() {
+  const InterruptionScope interruption([this] {
+    const std::lock_guard lock(mutex_);
+    if (end_task_ == 0) throw Cancelled();
+  });
   std::unique_lock lock(mutex_);
   for (size_t last_task = SIZE_MAX;;) {
-    Lane* lane = nullptr;
-    changed_.wait(lock, [&] { return (lane = claim(last_task)) != nullptr || !more_to_read(); });
-    if (lane == nullptr) break;
-    last_task = lane->number;
-    lane->reading = true;
-    const uint64_t turn = lane->pieces_read++;
-    ++pieces_;
+    OpenTask* open = nullptr;
+    changed_.wait(lock, [&] { return (open = claim(last_task)) != nullptr || !more_to_read(); });
+    if (open == nullptr) break;
+    last_task = open->number;
+    open->reading = true;
+    const uint64_t turn = open->chunks_read++;
+    ++chunks_;
 
     lock.unlock();
-    Piece piece = lane->read();
+    Chunk chunk = open->read();
     lock.lock();
-    lane->reading = false;
-    lane->exhausted = piece.last;
+    open->reading = false;
+    open->exhausted = chunk.last;
     changed_.notify_one();
 
     lock.unlock();
-    piece.encode(*encoder_);
+    chunk.encode(*open->task.encoder);
     lock.lock();
-    lane->ready.emplace(turn, std::move(piece));
-    if (!lane->writing) write_ready(*lane, lock);
+    open->ready.emplace(turn, std::move(chunk));
+    if (!open->writing) write_ready(*open, lock);
   }
   changed_.notify_all();
   if (--working_threads_ == 0) written_.end();
 }
 
-void TokenizeJob::write_ready(Lane& lane, std::unique_lock<std::mutex>& lock) {
-  lane.writing = true;
-  while (auto next = lane.ready.extract(lane.pieces_written)) {
-    const Piece& piece = next.mapped();
-    progress_.stored_bytes += piece.stored_bytes;
-    progress_.records += piece.records.size();
-    progress_.tokens += piece.encoded.ids.values.size();
-    const bool wanted = lane.number < end_task_;
+void TokenizeJob::write_ready(OpenTask& open, std::unique_lock<std::mutex>& lock) {
+  open.writing = true;
+  while (auto next = open.ready.extract(open.chunks_written)) {
+    const Chunk& chunk = next.mapped();
+    progress_.stored_bytes += chunk.stored_bytes;
+    progress_.records += chunk.records.size();
+    progress_.tokens += chunk.encoded.ids.values.size();
+    const bool wanted = open.number < end_task_;
     std::exception_ptr error;
     lock.unlock();
     try {
-      if (wanted) piece.write(lane.shards);
+      if (wanted) chunk.write(open.shards);
     } catch (...) {
       error = std::current_exception();
     }
     next = {};
     lock.lock();
-    if (error) fail(lane.number, std::move(error));
-    ++lane.pieces_written;
-    --pieces_;
+    if (error) fail(open.number, std::move(error));
+    ++open.chunks_written;
+    --chunks_;
     changed_.notify_one();
   }
-  lane.writing = false;
-  if (lane.exhausted && lane.pieces_written == lane.pieces_read) {
-    lanes_.remove_if([&](const Lane& other) { return &other == &lane; });
+  open.writing = false;
+  if (open.exhausted && open.chunks_written == open.chunks_read) {
+    open_.remove_if([&](const OpenTask& other) { return &other == &open; });
   }
 }
 

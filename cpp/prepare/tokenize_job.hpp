@@ -26,8 +26,7 @@ class TokenizeJob {
   };
 
   // Starts at once.
-  TokenizeJob(std::vector<ShardTask> tasks, std::shared_ptr<const RecordEncoder> encoder,
-              ShardOptions options, size_t threads);
+  TokenizeJob(std::vector<ShardTask> tasks, ShardOptions options, size_t threads);
   ~TokenizeJob();
 
   // The next shard that is on the disk, for the caller to publish, or null if none comes in time. Each task's
@@ -41,28 +40,27 @@ class TokenizeJob {
   void cancel();
 
  private:
-  struct Piece;
-  struct Lane;
+  struct Chunk;
+  struct OpenTask;
 
   void join();
   void work();
-  Lane* claim(size_t last_task);
+  OpenTask* claim(size_t last_task);
   bool more_to_read() const;
-  void write_ready(Lane& lane, std::unique_lock<std::mutex>& lock);
+  void write_ready(OpenTask& open, std::unique_lock<std::mutex>& lock);
   void fail(size_t task, std::exception_ptr error);
 
   const std::vector<ShardTask> tasks_;
-  const std::shared_ptr<const RecordEncoder> encoder_;
   const ShardOptions options_;
-  const size_t max_pieces_;
+  const size_t max_chunks_;
   SyncQueue written_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::list<Lane> lanes_;
+  std::list<OpenTask> open_;
   size_t next_task_ = 0;
   size_t end_task_;    // Lowered to a task that fails. Earlier ones go on, so the first error is reported.
-  size_t pieces_ = 0;  // Read and not yet written.
+  size_t chunks_ = 0;  // Read and not yet written.
   size_t working_threads_;
   std::exception_ptr error_;
   std::chrono::steady_clock::time_point give_up_at_;

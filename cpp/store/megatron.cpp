@@ -59,6 +59,13 @@ class MegatronDocuments final : public TokenDocuments {
     pairs_[from.file].prefetch({from.id, count});
   }
 
+  std::vector<FileStart> file_starts() const override {
+    std::vector<FileStart> starts(1);
+    for (const Pair& pair : pairs_)
+      starts.push_back({starts.back().document + pair.documents(), starts.back().id + pair.tokens()});
+    return starts;
+  }
+
   void release() const override {
     for (const Pair& pair : pairs_) pair.release();
   }

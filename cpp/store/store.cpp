@@ -102,6 +102,15 @@ void Store::reject_id(IdPlace place, const std::string& fault) const {
   shards_[place.file].reject("document " + std::to_string(place.document) + " of the store " + fault);
 }
 
+std::vector<FileStart> Store::file_starts() const {
+  std::vector<FileStart> starts(1);
+  for (const Shard& shard : shards_) {
+    starts.push_back(
+        {starts.back().document + shard.footer.documents, starts.back().id + shard.footer.tokens});
+  }
+  return starts;
+}
+
 void Store::release() const {
   for (const auto& file : files_) file->release();
 }

@@ -30,6 +30,7 @@ class Store final : public TokenDocuments {
   std::string locate(uint64_t index) const override;
   void prefetch_ids(IdPlace from, uint64_t count) const override;
   void release() const override;
+  std::vector<FileStart> file_starts() const override;
 
   const std::vector<Shard>& shards() const { return shards_; }
   // Precondition: index < size().

@@ -15,6 +15,12 @@ struct StoredDocument {
   uint64_t text_bytes = 0;  // 0 where the format does not record it.
 };
 
+// How many documents and ids lie in the files before one. Within a file, documents lie back to back.
+struct FileStart {
+  uint64_t document = 0;
+  uint64_t id = 0;
+};
+
 // The ids that documents may hold.
 struct ValidIds {
   uint64_t vocabulary_size = uint64_t{1} << 31;  // If it is unknown, any id that is not negative.
@@ -46,6 +52,16 @@ class TokenDocuments {
   void copy_ids(IdPlace from, uint64_t count, Id* out) const;
   // A hint that these ids will soon be copied.
   virtual void prefetch_ids(IdPlace /*from*/, uint64_t /*count*/) const {}
+  // One for each file, and a last one for the end.
+  virtual std::vector<FileStart> file_starts() const { return {{}, {size(), token_count()}}; }
+
+  // Reading waits for a network, so callers should fetch well ahead, on many threads.
+  virtual bool is_remote() const { return false; }
+  // Each waits until what it names can be read without that wait. The ids may span several documents of a
+  // file.
+  virtual void fetch_ids(IdPlace /*from*/, uint64_t /*count*/) const {}
+  virtual void fetch_index(uint64_t /*first_document*/, uint64_t /*count*/) const {}
+
   // Gives up the files' mappings. They are made again if documents are read later.
   virtual void release() const {}
 

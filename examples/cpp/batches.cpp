@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "formats/file_input.hpp"
-#include "loader/loader.hpp"
-#include "rows/causal_rows.hpp"
-#include "tokenizer/load/load.hpp"
+#include "tokenloom/causal_rows.hpp"
+#include "tokenloom/files.hpp"
+#include "tokenloom/loader.hpp"
 #include "tokenloom/text_encoder.hpp"
+#include "tokenloom/tokenizer.hpp"
 
 namespace tl = tokenloom;
 

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -27,21 +26,6 @@ struct Batch {
   // Precondition: there is an int64 array of this name.
   const int64_t* operator[](std::string_view name) const;
   size_t bytes() const;
-};
-
-// Hands out the memory of arrays that have been let go, since touching fresh pages costs more than filling
-// them. Thread-safe, and arrays may outlive it.
-class ArrayPool {
- public:
-  // Adds an uninitialised int64 array to the batch.
-  int64_t* add(Batch& batch, std::string_view name, size_t rows, size_t columns) const;
-  int64_t* add_zeros(Batch& batch, std::string_view name, size_t rows, size_t columns) const;
-
- private:
-  struct Shelf;
-  static std::shared_ptr<Shelf> make_shelf();
-
-  std::shared_ptr<Shelf> shelf_ = make_shelf();
 };
 
 }  // namespace tokenloom

@@ -43,8 +43,10 @@ struct Document {
   uint64_t text_bytes = 0;
   Origin origin;
 
-  // Set by the mixer.
-  uint32_t source = 0;  // Index among the mixer's sources.
+  bool unlabelled = false;  // A prompt to generate from: it has no loss, and is dropped rather than cut.
+
+  // Set by the order.
+  uint32_t source = 0;  // Index among the loader's sources.
   uint64_t key = 0;     // For random choices about this document in this pass.
   uint64_t begin = 0;   // Tokens [begin, begin + length) survive the layout's cut.
   uint64_t length = 0;
@@ -67,12 +69,5 @@ struct Document {
 // Where the ids themselves start with `bos` or end with `eos`, makes those the document's own.
 // Precondition: it has no loss mask.
 void detach_marks(Document& document, std::optional<TokenId> bos, std::optional<TokenId> eos);
-
-// Rewrites a whole document before it is measured, cut and mixed. Called by one thread.
-class DocumentTransform {
- public:
-  virtual ~DocumentTransform() = default;
-  virtual void apply(Document& document) const = 0;
-};
 
 }  // namespace tokenloom

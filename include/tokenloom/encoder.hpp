@@ -22,17 +22,26 @@ struct RecordOutcome {
 
   Status status = Status::kDocument;
   bool has_special_text = false;
-  bool lacks_eos = false;  // The text was cut before its end, so no EOS follows.
-  bool lacks_bos = false;  // The text was cut after its start, so no BOS precedes.
-  bool unmasked = false;   // EncodedRecords::loss does not apply to it.
+  bool lacks_eos = false;   // The text was cut before its end, so no EOS follows.
+  bool lacks_bos = false;   // The text was cut after its start, so no BOS precedes.
+  bool unmasked = false;    // EncodedRecords::loss does not apply to it.
+  bool unlabelled = false;  // As Document::unlabelled.
+  bool continues = false;   // The next row is a further document of the same record.
+  uint32_t warning = 0;     // If not 0, EncodedRecords::errors[warning - 1] has lines to tell, each once.
   uint32_t lone_surrogates = 0;
   uint32_t error = 0;
+  // What a chat template left out of the conversation.
+  uint32_t messages_omitted = 0;
+  uint32_t reasoning_omitted = 0;
+  uint32_t tool_calls_omitted = 0;
+  uint32_t tools_omitted = 0;
   uint64_t cut_chars = 0;
   uint64_t text_bytes = 0;
   uint64_t text_hash = 0;  // hash_bytes of the text; set only where a holdout or a store needs it.
 };
 
-// One row and one outcome per record; the row of a record that is no document is empty.
+// One row and one outcome per record, or several where an outcome `continues`. The row of a record that is no
+// document is empty.
 struct EncodedRecords {
   Ragged<TokenId> ids;
   Buffer<uint8_t> loss;  // Beside ids.values: 1 where the token is trained on. Empty if all are.

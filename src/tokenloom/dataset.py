@@ -16,9 +16,8 @@ from numpy.typing import NDArray
 from ._cache import cache_folder
 from .errors import DataError, RecipeError
 from .loader.stepper import Stepper
-from .recipe.checks import parse_settings
 from .recipe.files import RecipeLike, read_recipe
-from .recipe.recipe import Recipe
+from .recipe.recipe import make_recipe
 
 Row = dict[str, NDArray[np.int64]]
 
@@ -34,9 +33,7 @@ class Dataset:
     def __init__(
         self, sources: Any = None, tokenizer: Any = None, seq_len: int | None = None, **keys: Any
     ) -> None:
-        given = {"sources": sources, "tokenizer": tokenizer, "seq_len": seq_len}
-        keys |= {key: value for key, value in given.items() if value is not None}
-        recipe = parse_settings(keys, Recipe, "the recipe")
+        recipe = make_recipe(sources, tokenizer, seq_len, keys)
         if recipe.epochs is None and recipe.max_rows is None:
             raise RecipeError("a Dataset needs a finite recipe: set epochs or max_rows")
         self._build(Stepper.for_all_rows(recipe, max(1, _TOKENS_PER_STEP // recipe.seq_len)))

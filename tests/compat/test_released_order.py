@@ -41,7 +41,7 @@ RECIPES = {
         **ENDLESS,
     },
     "best fit": {"layout": "best_fit", "next_token_targets": True, "boundaries": True},
-    "lanes": {"weights": [1, 2, 3], "lanes": 4, **ENDLESS},
+    "lanes": {"weights": [1, 2, 3], "lanes": 4, "order": {"kind": "streaming", "version": 1}, **ENDLESS},
     "holdout": {"holdout": {"fraction": 0.25, "part": "validation"}},
 }
 

@@ -5,8 +5,9 @@
 #include <vector>
 
 #include "base/random.hpp"
+#include "batching/batcher.hpp"
+#include "batching/corrupter.hpp"
 #include "documents/ids_encoder.hpp"
-#include "rows/denoising_rows.hpp"
 
 namespace tokenloom {
 namespace {
@@ -69,15 +70,18 @@ TEST(Denoising, EveryFormHoldsEveryToken) {
     row->examples.push_back({0, ids.size(), 7});
   }
   for (const int form : {0, 1, 2, 3}) {
-    DenoisingOptions options;
-    options.denoisers = {{{}, 1, 3, 0.15}};
-    options.noise = noise_options(false);
-    options.example_len = options.inputs_len = 512;
-    options.targets_len = 114;
-    options.decoder_only = form % 2 == 1;
-    options.seqio = form >= 2;
+    const std::vector<TokenId> sentinels = noise_options(false).sentinels;
+    const Spec spec(Json::Object{
+        {"seq_len", 512},
+        {"eos", 1},
+        {"layout", Json::Object{{"kind", "pad"}}},
+        {"objective", Json::Object{{"targets_len", 114},
+                                   {"decoder_only", form % 2 == 1},
+                                   {"features", form >= 2 ? "seqio" : "transformers"}}},
+        {"denoisers", Json::Array{Json::parse(R"({"rate": 1, "mean_span": 3, "noise_density": 0.15})")}},
+        {"sentinels", Json::Array(sentinels.begin(), sentinels.end())}});
     size_t found = 0;
-    for (const BatchArray& array : denoising_rows(options)->collate(rows).arrays) {
+    for (const BatchArray& array : example_batcher(spec)->fill(rows).arrays) {
       const bool is_text = array.name == "input_ids" || (form == 0 && array.name == "labels") ||
                            array.name == "encoder_input_tokens" || array.name == "decoder_target_tokens";
       if (!is_text) continue;

@@ -1,11 +1,12 @@
-#include "loader/loader.hpp"
+#include "tokenloom/loader.hpp"
 
 #include <gtest/gtest.h>
 
 #include <string>
 #include <vector>
 
-#include "rows/causal_rows.hpp"
+#include "store/token_documents.hpp"
+#include "tokenloom/causal_rows.hpp"
 
 namespace tokenloom {
 namespace {
@@ -100,7 +101,7 @@ LoaderOptions make_options(CausalOptions format) {
   options.mix.window = {50, 1 << 20};
   options.mix.epochs = 2;
   format.seq_len = kSeqLen;
-  options.format = causal_rows(std::move(format));
+  options.format = causal_rows(format);
   options.threads = 3;
   return options;
 }
@@ -119,11 +120,7 @@ Trace run(const LoaderOptions& options, std::optional<Position> from = std::null
       const int64_t* first = step.batch[array.name];
       trace.values.insert(trace.values.end(), first, first + array.shape[0] * array.shape[1]);
     }
-    Position saved;
-    saved.row = step.position->row;
-    for (const LanePosition& lane : step.position->lanes) {
-      saved.lanes.push_back(LanePosition::from_json(lane.lane, Json::parse(lane.to_json().dump())));
-    }
+    Position saved = Position::from_json(Json::parse(step.position->to_json().dump()));
     trace.positions.emplace_back(trace.values.size(), std::move(saved));
   }
   return trace;

@@ -90,14 +90,20 @@ class PrepareTest : public testing::Test {
     const auto input = std::make_shared<const ListInput>(splits, seed);
     std::vector<ShardTask> tasks;
     for (size_t split = 0; split < splits.size(); split += 2) {
-      tasks.push_back({input, split, {}, split + 2, 0, folder_ + "/" + std::to_string(split / 2), 0});
+      tasks.push_back({input,
+                       std::make_shared<ByteEncoder>(),
+                       split,
+                       {},
+                       split + 2,
+                       0,
+                       folder_ + "/" + std::to_string(split / 2),
+                       0});
     }
     return tasks;
   }
 
   std::vector<Shard> run(const Splits& splits, size_t threads) {
-    TokenizeJob job(make_tasks(splits, threads), std::make_shared<ByteEncoder>(), {2, false, 20000, 900},
-                    threads);
+    TokenizeJob job(make_tasks(splits, threads), {2, false, 20000, 900}, threads);
     std::map<std::string, ShardFooter> written;
     while (!job.done()) {
       const auto shard = job.take(kSlice);
@@ -175,8 +181,7 @@ TEST_F(PrepareTest, TheFirstBadRecordIsTheOneReported) {
 TEST_F(PrepareTest, AnAbandonedJobLeavesNoFile) {
   for (const size_t threads : {1, 2, 8}) {
     // Tiny shards fill the queue, so the job is dropped while its threads wait.
-    TokenizeJob job(make_tasks(random_splits(), 0), std::make_shared<ByteEncoder>(), {2, false, 100},
-                    threads);
+    TokenizeJob job(make_tasks(random_splits(), 0), {2, false, 100}, threads);
     while (!job.take(kSlice)) {
     }
   }

@@ -222,3 +222,40 @@ def test_mistakes_are_usage_errors(tmp_path, sources, monkeypatch, flags, messag
     result = command("peek", write_recipe(tmp_path, sources=sources, max_rows=20, dp_rank="auto"), *flags)
     assert (result.status, result.out) == (2, "")
     assert message in result.err
+
+
+@pytest.mark.parametrize("start", [0, 7])
+def test_with_lanes_each_row_comes_from_its_own_lane(tmp_path, sources, start):
+    recipe = write_recipe(tmp_path, sources=sources, lanes=4, epochs=None, max_rows=41)
+    whole, loader = loader_rows(recipe), tl.Loader.from_recipe(recipe)
+    loader.skip(start)
+    (tmp_path / "state.json").write_text(json.dumps(loader.state_dict()))
+    for first, count in [(2, 1), (13, 11), (38, 9)]:
+        peeked = found("peek", recipe, "--state", tmp_path / "state.json", "--row", first, "--rows", count)
+        assert as_rows(peeked) == whole[first : first + count]
+        assert [row["row"] for row in peeked["rows"]] == list(range(41))[first : first + count]
+    loader.skip(99)
+    measured = found("stats", recipe)
+    assert all(measured[key] == loader.stats()[key] for key in ("rows", "tokens", "documents_repeated"))
+    assert (
+        sum(measured["timeline"][-1]["tokens"])
+        == measured["tokens"]
+        == sum(one["all"] for one in measured["positions"].values())
+    )
+
+
+def test_rows_before_a_change_of_recipe_are_refused(tmp_path, sources):
+    loader = tl.Loader.from_recipe(write_recipe(tmp_path, sources=sources, epochs=None))
+    loader.skip(10)
+    recipe = write_recipe(tmp_path, sources=sources[:1], epochs=None)
+    changed = tl.Loader.from_recipe(recipe)
+    changed.load_state_dict(loader.state_dict(), allow_changes=True)
+    changed.skip(5)
+    (tmp_path / "state.json").write_text(json.dumps(changed.state_dict()))
+    for row in (3, 12):
+        assert (
+            "the recipe changed at row 10"
+            in command("peek", recipe, "--state", tmp_path / "state.json", "--row", row).err
+        )
+    peeked = found("peek", recipe, "--state", tmp_path / "state.json", "--row", 15, "--rows", 1)
+    assert as_rows(peeked) == split_rows(next(iter(changed)))

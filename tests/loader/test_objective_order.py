@@ -15,6 +15,7 @@ from support.objectives import FIM_TOKENS, IGNORE, documents, examples, extended
 from support.stores import tokenize
 
 import tokenloom as tl
+from tokenloom.tokenizer import details
 
 pytestmark = pytest.mark.filterwarnings("ignore:each of the . ranks renders")
 
@@ -127,7 +128,7 @@ def test_a_longer_seq_len_skips_no_text():
         [
             id
             for inputs, targets in rows
-            for id in put_back(inputs[:-1], targets[:-1], TOKENIZER._sentinel_ids)[0]
+            for id in put_back(inputs[:-1], targets[:-1], details(TOKENIZER).sentinel_ids)[0]
         ]
         for rows in (before, examples(second))
     )

@@ -75,19 +75,21 @@ def test_filler_rows_are_fully_masked(three):
     assert (batch["labels"] == -100).all() and (batch["source_ids"] == -1).all()
 
 
-def test_eight_lanes_tokenize_each_of_eight_files_once(tmp_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_eight_lanes_tokenize_each_of_eight_files_once(tmp_path, version):
     recipe = {
         "sources": write_source(tmp_path, "a", [20] * 8),
         "layout": "pad",
         "seq_len": 64,
         "epochs": None,
     }
-    job = Job(recipe, 8, lanes=8)
+    job = Job(recipe, 8, lanes=8, order=tl.Streaming(version=version))
     rows = job.take(20)
     assert len(set(names_of(rows))) == 160
     for rank, loader in enumerate(job.loaders):
         assert loader.stats()["records_read"] == 20
-        assert len({int(name[1:]) // 20 for name in names_of(rows[rank::8])}) == 1
+        files = {int(name[1:]) // 20 for name in names_of(rows[rank::8])}
+        assert len(files) == (1 if version == 1 else 8)
 
 
 @pytest.mark.parametrize("shuffle", [True, False])
@@ -148,6 +150,6 @@ print(__import__("json").dumps([text.split()[0] for text in texts if text]))
 def test_lanes_that_each_decode_a_large_source_warn(tmp_path, recwarn, files, shuffle, warns):
     for number in range(files):
         with (tmp_path / f"{number}.jsonl.zst").open("wb") as file:
-            file.truncate(20 << 20)
+            file.truncate(40 << 20)
     make_loader(sources=[tmp_path], lanes=8, epochs=None, shuffle=shuffle)
-    assert any("lanes decodes all" in str(warning.message) for warning in recwarn) == warns
+    assert any("lanes decodes much more" in str(warning.message) for warning in recwarn) == warns

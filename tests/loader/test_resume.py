@@ -246,7 +246,7 @@ def test_a_damaged_state_never_crashes(weighted):
         with pytest.raises(tl.StateError):
             make_loader(recipe).load_state_dict(bad)
     with pytest.raises(tl.StateError, match="upgrade tokenloom"):
-        make_loader(recipe).load_state_dict({**state, "order": 2})
+        make_loader(recipe).load_state_dict({**state, "order": 3})
 
     text = state["lanes"]["0"]
     outcomes = collections.Counter()

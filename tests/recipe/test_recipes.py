@@ -60,7 +60,7 @@ def test_bad_weights(three, weights, message):
 
 
 def test_the_signature_lists_every_key():
-    parameters = set(inspect.signature(tl.Loader).parameters) - {"unknown"}
+    parameters = set(inspect.signature(tl.Loader).parameters) - {"keys"}
     assert parameters == {field.name for field in dataclasses.fields(Recipe)}
 
 

@@ -52,8 +52,8 @@ def run(args: argparse.Namespace, console: Console) -> None:
     from ..inspection.recipes import load_recipe
     from ..inspection.rows import describe_rows
     from ..inspection.seeking import seek_row, seek_step
-    from ..loader.state_file import read_state_file
     from ..loader.stepper import Stepper
+    from ..state.files import read_state_file
 
     recipe = load_recipe(args.recipe)
     job = _job(args, recipe)
@@ -62,18 +62,18 @@ def run(args: argparse.Namespace, console: Console) -> None:
     saved = None if args.state is None else read_state_file(args.state)
     stepper = Stepper.for_all_rows(recipe, 1)
     if saved:
-        stepper.load(saved.states, args.allow_changes)
+        stepper.load(saved.states, args.allow_changes, read_now=recipe.lanes == 1)
         stepper.begin()
     report = partial(console.progress, "replaying")
     if job:
-        stepper, count = seek_step(stepper, saved.step if saved else 0, args.step, job, report)
-        first = stepper.progress.position.row
+        stepper, first, count = seek_step(stepper, saved.step if saved else 0, args.step, job, report)
         shown = (
             count
             if args.rows is None
             else min(count, args.rows * (1 if args.dp_rank is None else job.dp_size))
         )
-        rows = [{**row, "rank": (row["row"] - first) % job.dp_size} for row in describe_rows(stepper, shown)]
+        rows = describe_rows(stepper, first, shown, report)
+        rows = [{**row, "rank": (row["row"] - first) % job.dp_size} for row in rows]
         rows = [row for row in rows if args.dp_rank in (None, row["rank"])]
         heading = [
             f"step {args.step} is rows {first} to {first + count - 1}, with batch size {job.batch_size}, "
@@ -82,11 +82,10 @@ def run(args: argparse.Namespace, console: Console) -> None:
     else:
         first = stepper.progress.position.row if args.row is None else args.row
         stepper = seek_row(stepper, first, report)
-        rows, heading = describe_rows(stepper, args.rows or _DEFAULT_ROWS), []
+        rows, heading = describe_rows(stepper, first, args.rows or _DEFAULT_ROWS, report), []
         if not rows:
-            raise RecipeError(
-                f"there is no row {first}: the run has {stepper.progress.position.row:,}, from 0"
-            )
+            there_are = stepper.progress.position.row if recipe.lanes == 1 else recipe.max_rows
+            raise RecipeError(f"there is no row {first}: the run has {there_are:,}, from 0")
     if round := stepper.progress.round:
         heading.append(f"these rows are from iteration {round + 1} over the loader, which has its own order")
     console.result({"round": round, "rows": rows}, _text(heading, rows, recipe, args.color))

@@ -5,6 +5,7 @@ entry means the default."""
 from __future__ import annotations
 
 import argparse
+import dataclasses
 import os
 import posixpath
 from typing import TYPE_CHECKING
@@ -15,7 +16,7 @@ from .console import Console
 from .job import add_job_flags, run_job
 
 if TYPE_CHECKING:
-    from ..prepare.settings import Input
+    from ..recipe.source import Source
 
 # The `datasets` builders that read local files, and our names for their formats.
 _BUILDERS = {"json": "json", "parquet": "parquet", "csv": "csv", "arrow": "arrow", "text": "lines"}
@@ -78,8 +79,8 @@ def _entries(args: argparse.Namespace, flag: str, count: int) -> list[str]:
     return entries
 
 
-def _input(dataset: str, config: str, split: str, data_dir: str, data_files: str) -> Input:
-    from ..prepare.settings import Input
+def _input(dataset: str, config: str, split: str, data_dir: str, data_files: str) -> Source:
+    from ..recipe.source import Source
 
     if not dataset:
         raise RecipeError("--dataset has an empty entry")
@@ -91,14 +92,14 @@ def _input(dataset: str, config: str, split: str, data_dir: str, data_files: str
         root = f"hf://datasets/{dataset}" if is_on_hub else "" if format else dataset
         patterns = [pattern.strip() for pattern in data_files.split(",")]
         paths = [path if "://" in path else posixpath.join(root, data_dir, path) for path in patterns]
-        return Input(paths[0] if len(paths) == 1 else paths, format)
+        return Source(paths[0] if len(paths) == 1 else paths, format=format)
     if not format:
-        return Input(dataset, config=config or None, split=split or "train", data_dir=data_dir or None)
+        return Source(dataset, config=config or None, split=split or "train", data_dir=data_dir or None)
     if not data_dir:
         raise RecipeError(
             f"--dataset {dataset} reads local files. Name them with --data_files or --data_dir."
         )
-    return Input(data_dir, format, split=split or "train")
+    return Source(data_dir, format=format, split=split or "train")
 
 
 def run(args: argparse.Namespace, console: Console) -> None:
@@ -113,6 +114,10 @@ def run(args: argparse.Namespace, console: Console) -> None:
         raise RecipeError(
             f"--data_probs has {len(weights)} share(s) for {count} dataset(s). Give one for each."
         )
+    if count > 1:
+        inputs = [
+            dataclasses.replace(one, weight=weight) for one, weight in zip(inputs, weights, strict=True)
+        ]
     settings = Settings(
         inputs=inputs,
         out=args.path,
@@ -122,7 +127,6 @@ def run(args: argparse.Namespace, console: Console) -> None:
         on_error=args.on_error,
         shuffle=True,
         seed=args.seed,
-        weights=weights if count > 1 else None,
         mix_by="documents",
         overwrite=args.overwrite,
         threads=min(args.num_workers, usable_cores()) if args.num_workers and args.ray is None else None,

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import argparse
 
+from ..errors import RecipeError
 from . import values
 from .console import Console
 from .job import add_job_flags, run_job
@@ -99,7 +100,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, console: Console) -> None:
-    from ..prepare.settings import Input, Settings
+    from ..prepare.settings import Settings
+    from ..recipe.source import Source
 
     options = {
         "revision": args.tokenizer_revision,
@@ -109,21 +111,23 @@ def run(args: argparse.Namespace, console: Console) -> None:
         "eos": args.eos,
         "special_text": args.special_text,
     }
+    weights = [weight for part in args.weights or [[None] * len(args.inputs)] for weight in part]
+    if len(weights) != len(args.inputs):
+        raise RecipeError(f"{len(weights)} weights for {len(args.inputs)} input(s). Give one for each.")
+    shared = {key: getattr(args, key) or None for key in ("field", "config", "split", "data_dir", "revision")}
     settings = Settings(
         inputs=[
-            Input(path, args.input_format, args.config, args.split, args.data_dir, args.revision)
-            for path in args.inputs
+            Source(path, weight=weight, format=args.input_format or None, **shared)
+            for path, weight in zip(args.inputs, weights, strict=True)
         ],
         out=args.out,
         tokenizer=args.tokenizer,
         tokenizer_options={key: value for key, value in options.items() if value is not None},
         format=args.format,
-        field=args.field,
         max_record_bytes=args.max_record_bytes,
         on_error=args.on_error,
         shuffle=args.shuffle,
         seed=args.seed,
-        weights=args.weights and [weight for part in args.weights for weight in part],
         mix_by=args.mix_by,
         stop=args.stop,
         overwrite=args.overwrite,

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from .. import _core
-from ..loader.engine import Share
 from ..loader.stepper import Stepper
 from ..recipe.layouts import Concat
 from ..recipe.objectives import Denoising
+from .lanes import lane_steppers
 from .sequences import Sequence, read_sequences
 from .spans import SpanDecoder
 
@@ -22,12 +24,10 @@ Row = dict[str, Any]
 _Part = tuple[int, int, int | None]
 
 
-def fork(stepper: Stepper, batch_size: int, keep_rows: bool = False) -> Stepper:
+def resize(stepper: Stepper, batch_size: int) -> Stepper:
     """Takes over from `stepper`, with another batch size."""
     stepper.close()
-    successor = Stepper(stepper.plan, Share(0, 1, batch_size, False, keep_rows))
-    successor.progress = stepper.progress
-    return successor
+    return stepper.fork(dataclasses.replace(stepper.share, batch_size=batch_size))
 
 
 def decoder_of(stepper: Stepper) -> SpanDecoder:
@@ -35,19 +35,23 @@ def decoder_of(stepper: Stepper) -> SpanDecoder:
     return SpanDecoder(vocabulary.tokenizer if vocabulary.has_tokenizer else None)
 
 
-def describe_rows(start: Stepper, count: int) -> list[Row]:
-    """The next `count` rows, or as many as are left."""
-    stepper = fork(start, 1, keep_rows=True)
-    decoder = decoder_of(stepper)
-    try:
-        return [
-            describe_row(stepper, step, decoder) for step in itertools.islice(iter(stepper.step, None), count)
-        ]
-    finally:
-        stepper.close()
+def describe_rows(start: Stepper, first: int, count: int, report: Callable[[float], None]) -> list[Row]:
+    """`count` rows from row `first`, or as many as there are. `start` stands there or before."""
+    recipe, decoder = start.plan.recipe, decoder_of(start)
+    wanted = range(first, first + count if recipe.max_rows is None else min(first + count, recipe.max_rows))
+    firsts = wanted[: recipe.lanes]
+    rows = []
+    for row, stepper in zip(firsts, lane_steppers(start, firsts), strict=True):
+        with contextlib.closing(stepper):
+            stepper.skip((row - stepper.progress.position.row) // recipe.lanes)
+            numbers = range(row, wanted.stop, recipe.lanes)
+            for number, step in zip(numbers, iter(stepper.step, None), strict=False):
+                rows.append(describe_row(stepper, step, number, decoder))
+        report(len(rows) / count)
+    return sorted(rows, key=lambda row: int(row["row"]))
 
 
-def describe_row(stepper: Stepper, step: _core.Step, decoder: SpanDecoder) -> Row:
+def describe_row(stepper: Stepper, step: _core.Step, number: int, decoder: SpanDecoder) -> Row:
     """`step` is the stepper's last, and has one row."""
     plan, batch, [pieces] = stepper.plan, step.batch(), step.rows()
     row_bos = isinstance(plan.layout, Concat) and plan.layout.row_bos
@@ -57,7 +61,7 @@ def describe_row(stepper: Stepper, step: _core.Step, decoder: SpanDecoder) -> Ro
         parts = _piece_parts(sequence, pieces, row_bos) if aligned else _segment_parts(sequence)
         sequences.append(_describe_sequence(sequence, parts, decoder))
     return {
-        "row": step.position.row - 1,
+        "row": number,
         "pieces": [
             {
                 "source": plan.sources[piece.source].name,

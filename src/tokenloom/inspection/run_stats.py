@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import itertools
+import json
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core
 from ..errors import DataError
 from ..loader.engine import Share
 from ..loader.plan import Plan, PlannedSource
 from ..loader.stats import report as count_sources
+from ..loader.stats import report_counts
 from ..loader.stepper import Stepper
 from ..recipe.checks import plain
 from ..recipe.recipe import Recipe
+from .lanes import lane_steppers
 from .lengths import Lengths
-from .rows import Row, decoder_of, describe_row, fork
+from .rows import Row, decoder_of, describe_row, resize
 from .seeking import Report, rows_at_once
 from .sequences import read_sequences
 
@@ -42,24 +46,28 @@ def measure_run(
     """The figures, and the first `samples` rows."""
     limit = most_rows if recipe.max_rows is None else min(most_rows, recipe.max_rows)
     plan = Plan(replace(recipe, max_rows=limit))
-    stepper = Stepper(plan, Share(0, 1, 1, False, keep_rows=True))
     tally = _Tally(plan)
     first_rows = []
-    try:
-        # Steps start small and grow, so that a short run has a timeline too.
-        for batch_size, steps in _strides(rows_at_once(recipe.seq_len)):
-            stepper = fork(stepper, batch_size, keep_rows=True)
-            for step in itertools.islice(iter(stepper.step, None), steps):
-                tally.add(step)
-                if step.position.row <= samples:
-                    first_rows.append(describe_row(stepper, step, decoder_of(stepper)))
-                report(step.position.row / limit)
-            if stepper.progress.ended:
-                break
-    finally:
-        stepper.close()
+    lanes = range(max(1, min(recipe.lanes, limit)))
+    for lane, stepper in enumerate(lane_steppers(Stepper(plan, Share(0, 1, 1, False)), lanes)):
+        tally.start_lane(lane)
+        try:
+            # Steps start small and grow, so that a short run has a timeline too.
+            for batch_size, steps in _strides(rows_at_once(recipe.seq_len)):
+                stepper = resize(stepper, batch_size)
+                for step in itertools.islice(iter(stepper.step, None), steps):
+                    rows = tally.add(step)
+                    if rows and rows[0] < samples and batch_size == 1:
+                        first_rows.append(describe_row(stepper, step, rows[0], decoder_of(stepper)))
+                    report((lane + step.position.row / limit) / len(lanes))
+                if stepper.progress.ended:
+                    break
+        finally:
+            stepper.close()
+        tally.end_lane(stepper.progress.position)
 
-    stats = stepper.stats()
+    first_rows.sort(key=lambda row: int(row["row"]))
+    stats = report_counts(plan, stepper.progress.position, tally.counts)
     del stats["rows_filled"], stats["rows_dropped"]  # They depend on the job's batch size and ranks.
     for planned, lengths in zip(plan.sources, tally.lengths, strict=True):
         own = stats["sources"][planned.name]
@@ -91,15 +99,35 @@ def _strides(most: int) -> list[tuple[int, int | None]]:
 class _Tally:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._rows = 0
-        self._points: list[_core.Position] = []
-        self._rows_per_point = 1
+        self._timeline: dict[int, NDArray[np.int64]] = {}
+        self.counts: list[dict[str, int]] = []
         self.lengths = [Lengths() for _ in plan.sources]
         self.all_lengths = Lengths()
         self.positions: dict[str, dict[str, int]] = {}
 
-    def add(self, step: _core.Step) -> None:
-        rows, self._rows = step.position.row - self._rows, step.position.row
+    def start_lane(self, lane: int) -> None:
+        self._next_row = lane
+        self._points: list[_core.Position] = []
+        self._rows_per_point = 1
+
+    def end_lane(self, position: _core.Position) -> None:
+        """Every lane takes the same steps, so their points fall on the same rows."""
+        unit = self._plan.recipe.mix_by
+        for point in self._points:
+            given = np.array([own[unit] for own in json.loads(point.source_counts())])
+            self._timeline[point.row] = given + self._timeline.get(point.row, 0)
+        counts = json.loads(position.source_counts())
+        for own, earlier in zip(counts, self.counts, strict=False):
+            own.update(
+                {key: min(n, own[key]) if key == "passes" else n + own[key] for key, n in earlier.items()}
+            )
+        self.counts = counts
+
+    def add(self, step: _core.Step) -> range:
+        """Returns the numbers of the step's rows."""
+        numbers = range(self._next_row, step.position.row, self._plan.recipe.lanes)
+        rows = len(numbers)
+        self._next_row += rows * numbers.step
         for sequence in read_sequences(step.batch(), self._plan):
             counts = self.positions.setdefault(sequence.name, {"all": 0, "loss": 0, "padding": 0})
             counts["all"] += rows * sequence.width
@@ -110,6 +138,7 @@ class _Tally:
         for source in np.unique(sources):
             self.lengths[source].add(lengths[sources == source])
         self._mark(step.position)
+        return numbers
 
     def _mark(self, position: _core.Position) -> None:
         """Keeps evenly spaced positions, and halves them whenever there are too many."""
@@ -122,18 +151,14 @@ class _Tally:
     def timeline(self) -> list[dict[str, Any]]:
         """Each source's tokens or documents, as the recipe mixes, up to each of some rows."""
         unit = self._plan.recipe.mix_by
-        reports = (count_sources(self._plan, position) for position in self._points)
-        return [
-            {"rows": one["rows"], unit: [own[unit] for own in one["sources"].values()]} for one in reports
-        ]
+        return [{"rows": rows, unit: given.tolist()} for rows, given in self._timeline.items()]
 
 
 def _ends_here(recipe: Recipe, stepper: Stepper) -> bool:
     """Whether the run would have ended where the limit stopped it."""
     if recipe.epochs is None:
         return False
-    scout = Stepper(stepper.plan.with_max_rows(recipe.max_rows), Share(0, 1, 1, False))
-    scout.progress = replace(stepper.progress)
+    scout = stepper.fork(Share(0, 1, 1, False), stepper.plan.with_keys(max_rows=recipe.max_rows))
     try:
         return scout.step() is None
     except DataError:

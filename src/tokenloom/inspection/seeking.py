@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from .._log import logger
 from ..errors import RecipeError
 from ..loader.stepper import Stepper
-from .rows import fork
+from .rows import resize
 
 Report = Callable[[float], None]
 
@@ -38,13 +38,17 @@ def rows_at_once(seq_len: int) -> int:
 
 
 def seek_row(stepper: Stepper, row: int, report: Report) -> Stepper:
-    """A stepper whose next row is `row`, or that stands at the end of a run which has no such row."""
+    """A stepper whose next row is `row`, or that stands at the end of a run which has no such row.
+
+    With several lanes it only goes back if it must: each lane is replayed alone, when its rows are described.
+    """
     if row < stepper.progress.position.row:
-        _note_replay()
-        stepper.reset(stepper.progress.round)
+        _go_back(stepper, stepper.progress.round)
+    if stepper.plan.recipe.lanes > 1:
+        return stepper
     start = stepper.progress.position.row
     for stride in (rows_at_once(stepper.plan.recipe.seq_len), 1):
-        stepper = fork(stepper, stride)
+        stepper = resize(stepper, stride)
         while not stepper.progress.ended and (steps := (row - stepper.progress.position.row) // stride):
             stepper.skip(min(steps, _STEPS_PER_REPORT))
             report((stepper.progress.position.row - start) / (row - start))
@@ -54,15 +58,14 @@ def seek_row(stepper: Stepper, row: int, report: Report) -> Stepper:
 
 def seek_step(
     stepper: Stepper, taken: int | None, step: int, job: Job, report: Report
-) -> tuple[Stepper, int]:
-    """A stepper at the start of `step`, which counts from 1, and the rows in that step.
+) -> tuple[Stepper, int, int]:
+    """As `seek_row` for `step`, which counts from 1; with its first row, and the rows in it.
 
     `taken` is how many steps led to the stepper's position, if that is known. A finite run starts again
     whenever it ends, as it does in a loop over epochs.
     """
     if taken is not None and step <= taken:
-        _note_replay()
-        stepper.reset()
+        _go_back(stepper, 0)
         taken = 0
     if taken is None and stepper.progress.round > 0:
         raise RecipeError(
@@ -78,20 +81,28 @@ def seek_step(
         if stepper.plan.recipe.drop_last:
             end -= (end - first_row) % job.rows_per_batch
         if end > row:
-            return stepper, end - row
+            return stepper, row, end - row
         if end == 0:
             raise RecipeError("the run has no step: it has too few rows")
         taken += -(-(end - first_row) // job.rows_per_step)
-        stepper.progress.ended, first_row = True, 0
+        stepper.progress.ended, stepper.progress.loaded_as_ended, first_row = True, False, 0
         stepper.begin()
 
 
 def _reach(stepper: Stepper, row: int) -> int:
     """`row`, or the run's end if that comes first. The stepper stays where it is."""
-    scout = Stepper(stepper.plan, stepper.share)
-    scout.progress = replace(stepper.progress)
-    return seek_row(scout, row, lambda share: None).progress.position.row
+    recipe = stepper.plan.recipe
+    if recipe.epochs is None:
+        return row if recipe.max_rows is None else min(row, recipe.max_rows)
+    return seek_row(stepper.fork(stepper.share), row, lambda share: None).progress.position.row
 
 
-def _note_replay() -> None:
-    logger.info("the state lies beyond that place, so the run is replayed from its start with this recipe")
+def _go_back(stepper: Stepper, round: int) -> None:
+    if (changed_at := stepper.progress.changed_at) is not None:
+        raise RecipeError(
+            f"the recipe changed at row {changed_at}, so replaying this one would show text that was never "
+            f"trained on. For rows before {stepper.progress.position.row}, give an earlier state; before "
+            "the change, with the recipe of that time"
+        )
+    logger.info("the state lies beyond that place, so the run is replayed from its start")
+    stepper.reset(round)

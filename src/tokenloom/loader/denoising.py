@@ -1,49 +1,37 @@
-"""Checks a denoising objective against the rest of its recipe, and sets it up in the engine."""
+"""Checks a denoising objective against the rest of its recipe, and finds its tokens."""
 
 from __future__ import annotations
 
-from .. import _core
+from typing import Any
+
 from ..errors import RecipeError
 from ..recipe.layouts import BestFit, Layout, Pad
 from ..recipe.objectives import Denoising
-from ..recipe.recipe import MOST_BATCH_TOKENS, Recipe
+from ..recipe.recipe import Recipe
+from ..recipe.spec import complete
 from ..tokenizer import details
 from .vocabulary import Vocabulary
 
 
-def plan_denoising(
-    recipe: Recipe, objective: Denoising, layout: Layout, vocabulary: Vocabulary, batch: _core.CausalOptions
-) -> tuple[_core.RowFormat, _core.DocumentTransform]:
+def derive_denoising(
+    recipe: Recipe, objective: Denoising, layout: Layout, vocabulary: Vocabulary
+) -> dict[str, Any]:
     _check_keys(recipe, objective, layout)
-    eos = vocabulary.require_eos()
-    if eos is None:
+    if vocabulary.require_eos() is None:
         raise RecipeError(
             f"objective {objective.kind!r} ends inputs and targets with EOS: give the tokenizer an `eos`"
         )
-    denoisers = [denoiser for denoiser in objective._mixture() if denoiser.rate > 0]
+    denoisers = [denoiser for denoiser in objective.mixture() if denoiser.rate > 0]
     highest_rate = max(denoiser.rate for denoiser in denoisers)
     sentinels = details(vocabulary.tokenizer).sentinel_ids if any(d.mean_span for d in denoisers) else []
 
-    options = _core.DenoisingOptions()
-    options.denoisers = [
-        _core.Denoiser(
-            _prefix_ids(d.prefix, vocabulary), d.rate / highest_rate, d.mean_span or 0, d.noise_density or 0
-        )
-        for d in denoisers
-    ]
-    options.noise = _core.NoiseOptions(sentinels, eos, getattr(objective, "rotate", False))
-    options.inputs_len = recipe.seq_len
-    options.example_len = objective.example_len or recipe.seq_len
-    options.targets_len = objective.targets_len or recipe.seq_len
-    options.packed = isinstance(layout, BestFit)
-    options.decoder_only = objective.decoder_only
-    options.seqio = objective.features == "seqio"
-    options.causal = batch
-    if (options.inputs_len + options.targets_len) * recipe.batch_size > MOST_BATCH_TOKENS:
-        raise RecipeError(
-            "a batch must hold fewer than 2^31 tokens: lower batch_size, seq_len or targets_len"
-        )
-    return _core.denoising_rows(options), _core.bare_documents(vocabulary.bos, eos, objective.document_eos)
+    return {
+        "sentinels": sentinels,
+        "denoisers": [
+            {**complete(d), "prefix": _prefix_ids(d.prefix, vocabulary), "rate": d.rate / highest_rate}
+            for d in denoisers
+        ],
+    }
 
 
 def _prefix_ids(prefix: str | None, vocabulary: Vocabulary) -> list[int]:

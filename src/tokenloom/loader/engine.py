@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from .. import _core
 from .._log import logger, printable, warn
 from .._threads import close_at_exit, usable_cores
-from ..host import Host
-from ..recipe.source import Holdout
+from ..inputs import Services
+from ..state.progress import Progress
 from ..templates import TEXT_FIELDS
-from ..tokenizer import details
 from .plan import Plan, PlannedSource
+
+_Kind = _core.NoticeKind
+_WARNINGS = (_Kind.special_text, _Kind.no_documents, _Kind.narrow_window, _Kind.template)
 
 
 @dataclass(frozen=True)
@@ -29,28 +30,32 @@ class Share:
     keep_rows: bool = False
 
 
-@dataclass(frozen=True)
-class Place:
-    """Where an engine starts."""
-
-    position: _core.Position
-    round: int
-    keys: Sequence[int]  # Each source's random key.
-
-
 class Engine:
     """Starts at once, and waits until the position has been checked against the data."""
 
-    def __init__(self, plan: Plan, share: Share, place: Place) -> None:
+    def __init__(self, plan: Plan, share: Share, start: Progress, told: set[object]) -> None:
+        threads = plan.recipe.threads or usable_cores()
         self._pid = os.getpid()
-        self._services = ExitStack()
-        self._told: set[object] = set()
+        self._services = services = Services(
+            lambda: plan.vocabulary.tokenizer, threads, plan.recipe.max_record_bytes
+        )
+        self._told = told
         self._loader: _core.Loader | None = None
         close_at_exit(self)
         try:
-            self.core = self._loader = _core.Loader(
-                _options(plan, share, place, self._services), place.position
+            spec = plan.spec.for_engine(
+                dp_rank=share.rank,
+                dp_size=share.ranks,
+                batch_size=share.batch_size,
+                drop_last=share.drop_last,
+                keep_rows=share.keep_rows,
+                threads=threads,
             )
+            sources = [
+                _open_source(*pair, plan, services) for pair in zip(plan.sources, start.keys, strict=True)
+            ]
+            tokenizer = services.tokenizer if "fim" in plan.spec.derived else None
+            self.core = self._loader = _core.Loader(spec, sources, tokenizer, start.position, start.round)
             self.first_position = self.core.next().position
         except BaseException:
             self.close()
@@ -64,12 +69,11 @@ class Engine:
     def next(self) -> _core.Step:
         step = self.core.next()
         for kind, message in step.notices():
-            # Each lane gives its own notices, and each source its first special text.
-            topic = kind if kind == _core.NoticeKind.special_text else message
+            topic = _topic(kind, message)
             if topic in self._told:
                 continue
             self._told.add(topic)
-            if kind in (_core.NoticeKind.special_text, _core.NoticeKind.no_documents):
+            if kind in _WARNINGS:
                 warn(message)
             else:
                 logger.warning("%s", printable(message))
@@ -78,7 +82,6 @@ class Engine:
     def close(self) -> None:
         if self.inherited:
             return
-        # Closing the services first frees the engine's threads that wait on them.
         self._services.close()
         if self._loader:
             self._loader.stop()
@@ -89,71 +92,32 @@ class Engine:
             self.close()
 
 
-def _options(plan: Plan, share: Share, place: Place, services: ExitStack) -> _core.LoaderOptions:
-    recipe = plan.recipe
-    options = _core.LoaderOptions()
-    options.threads = threads = recipe.threads or usable_cores()
-    options.max_rows, options.round = recipe.max_rows, place.round
-    options.rank, options.ranks = share.rank, share.ranks
-    options.batch_size, options.drop_last, options.keep_rows = (
-        share.batch_size,
-        share.drop_last,
-        share.keep_rows,
-    )
-    options.set_format(plan.rows.format if plan.tokenize else _core.record_rows())
-
-    mix = options.mix
-    mix.seed = recipe.seed % 2**64
-    mix.shuffle = bool(recipe.shuffle)
-    if recipe.shuffle:
-        mix.set_window(recipe.shuffle.documents, recipe.shuffle.bytes)
-    mix.stop = _core.Stop[recipe.effective_stop]
-    mix.in_turn = not recipe.weighted and not recipe.shuffle and recipe.effective_stop == "each_once"
-    mix.by_documents = recipe.mix_by == "documents"
-    mix.run_length, mix.epochs, mix.lanes = recipe.run_length, recipe.epochs, recipe.lanes
-    mix.skip_bad_records = recipe.on_error == "skip"
-    if plan.tokenize and plan.rows.open_transform:
-        mix.set_transform(plan.rows.open_transform(services))
-
-    tokenizer = None
-    if any(source.encoding for source in plan.sources):
-        opened = details(plan.vocabulary.tokenizer).open(threads)
-        services.callback(opened.close)
-        tokenizer = opened.core
-    host = Host(threads)
-    services.callback(host.close)
-    sources = [_open_source(source, plan, tokenizer, host, services) for source in plan.sources]
-    for source, key in zip(sources, place.keys, strict=True):
-        source.key = key
-    options.sources = sources
-    return options
+def _topic(kind: _core.NoticeKind, message: str) -> object:
+    """Every lane gives its own notices, and those on one topic are told once."""
+    if kind in (_Kind.special_text, _Kind.narrow_window):
+        return kind
+    if kind == _Kind.first_repeat:
+        return message.partition("source ")[2]
+    return message.partition(": ")[2] if kind == _Kind.template else message
 
 
-def _open_source(
-    planned: PlannedSource, plan: Plan, tokenizer: _core.Tokenizer | None, host: Host, services: ExitStack
-) -> _core.Source:
+def _open_source(planned: PlannedSource, key: int, plan: Plan, services: Services) -> _core.Source:
     source = _core.Source()
-    source.name, source.weight = printable(planned.name), planned.weight
-    part = planned.source.holdout
-    holdout = _core.Holdout(
-        *((part.fraction, part.part == "validation") if isinstance(part, Holdout) else (0, False))
-    )
+    source.name, source.weight, source.key = printable(planned.name), planned.weight, key
     if planned.documents:
-        source.read_documents(planned.documents.core, holdout)
+        source.read_documents(planned.documents.core, planned.holdout)
         if planned.documents.holds_eos:
             source.held_eos = plan.vocabulary.eos
         else:
             source.bos, source.eos = plan.vocabulary.bos, plan.vocabulary.eos
-        return source
-
-    encoding = planned.encoding
-    if encoding and tokenizer:
-        encoder = encoding.open(tokenizer, holdout, services)
-        source.bos, source.eos = encoding.bos, encoding.eos
+    elif planned.encoding:
+        source.read_records(*planned.open(planned.encoding, services))
+        source.bos, source.eos = planned.encoding.bos, planned.encoding.eos
     else:
         field = planned.source.field
-        encoder = _core.record_checker([field] if field else TEXT_FIELDS if part else [], holdout)
+        checker = _core.record_checker(
+            [field] if field else TEXT_FIELDS if planned.source.holdout else [], planned.holdout
+        )
+        source.read_records(services.host.open(planned.listing, None, services.max_record_bytes), checker)
         source.keep_records = True
-    fields = encoding.fields if encoding else None
-    source.read_records(host.open(planned.listing, fields, plan.recipe.max_record_bytes), encoder)
     return source

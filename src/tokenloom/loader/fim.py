@@ -1,19 +1,12 @@
-"""Finds the tokens of fill-in-the-middle, and sets it up in the engine."""
+"""Finds the tokens of fill-in-the-middle."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
-from typing import TYPE_CHECKING
+from typing import Any
 
-from .. import _core
 from ..errors import RecipeError
 from ..recipe.objectives import Fim
-from ..tokenizer import details
-from .vocabulary import Vocabulary
-
-if TYPE_CHECKING:
-    from ..tokenizer import Tokenizer
+from ..tokenizer import Tokenizer, details
 
 # What comes before the prefix, the suffix and the middle, and perhaps after the middle.
 _USUAL_TOKENS = (
@@ -28,31 +21,14 @@ _PARTS = ("def F(x):\n\t", "ret", "urn  x", " + '日本語", "\U0001f9f6' ", "\n
 _LEADS = ("", "\n", "\u263a")
 
 
-def plan_fim(
-    fim: Fim, vocabulary: Vocabulary, sources: Sequence[bool]
-) -> Callable[[ExitStack], _core.DocumentTransform]:
-    tokenizer = vocabulary.tokenizer
-    sentinels = _sentinels(fim, tokenizer)
-    options = _core.FimOptions()
-    options.rate, options.spm_rate, options.sources = fim.rate, fim.spm_rate, list(sources)
-    options.prefix, options.suffix, options.middle = sentinels[:3]
-    if sentinels[3:]:
-        options.end = sentinels[3]
-    options.bos, options.eos = vocabulary.bos, vocabulary.eos
-    options.special_text = _core.SpecialText[details(tokenizer).special_text]
-    options.sentinels_in_text = details(tokenizer).special_text == "plain" and any(
-        id in sentinels and not is_special for _, id, is_special in details(tokenizer).added_tokens
-    )
-    options.by_characters = fim.unit == "chars"
-    if options.by_characters:
-        options.lead = _lead(tokenizer)
-
-    def open_transform(stack: ExitStack) -> _core.DocumentTransform:
-        opened = details(tokenizer).open()
-        stack.callback(opened.close)
-        return _core.fill_in_the_middle(opened.core, options)
-
-    return open_transform
+def derive_fim(fim: Fim, tokenizer: Tokenizer) -> dict[str, Any]:
+    sentinels, own = _sentinels(fim, tokenizer), details(tokenizer)
+    are_ordinary = any(id in sentinels and not is_special for _, id, is_special in own.added_tokens)
+    return {
+        "sentinels": sentinels,
+        "sentinels_in_text": own.special_text == "plain" and are_ordinary,
+        "lead": _lead(tokenizer) if fim.unit == "chars" else "",
+    }
 
 
 def _sentinels(fim: Fim, tokenizer: Tokenizer) -> list[int]:

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from ..recipe.checks import parse_settings, whole_number
+from ..recipe.checks import whole_number
 from ..recipe.files import RecipeLike, read_recipe
-from ..recipe.layouts import Layout
-from ..recipe.objectives import Objective
-from ..recipe.recipe import Recipe, Shuffle
+from ..recipe.recipe import make_recipe, show_keys
 from .stepper import Stepper
 from .wrappers import check_wrappers, declare_iterable
 
@@ -62,39 +60,11 @@ class Resumable:
 class Loader(Resumable):
     """Yields training batches as dicts of NumPy arrays. The arguments are a recipe's keys."""
 
+    @show_keys
     def __init__(
-        self,
-        sources: Any = None,
-        tokenizer: Any = None,
-        seq_len: int | None = None,
-        *,
-        batch_size: int = 1,
-        layout: Layout | str | Mapping[str, Any] | None = None,
-        objective: Objective | str | Mapping[str, Any] = "causal",
-        next_token_targets: bool = False,
-        ignore_index: int = -100,
-        boundaries: bool = False,
-        source_ids: bool = False,
-        mix_by: Literal["tokens", "documents"] = "tokens",
-        run_length: int = 1,
-        shuffle: bool | Shuffle | Mapping[str, int] = True,
-        seed: int = 0,
-        epochs: int | None = 1,
-        stop: Literal["each_once", "first_exhausted", "all_exhausted"] | None = None,
-        max_rows: int | None = None,
-        drop_last: bool = False,
-        lanes: int = 1,
-        on_error: Literal["fail", "skip"] = "fail",
-        max_record_bytes: int = 256 << 20,
-        dp_rank: int | Literal["auto"] | None = None,
-        dp_size: int | None = None,
-        threads: int | None = None,
-        **unknown: Any,
+        self, sources: Any = None, tokenizer: Any = None, seq_len: int | None = None, **keys: Any
     ) -> None:
-        keys = {key: value for key, value in locals().items() if key not in ("self", "unknown")}
-        missing = [key for key in ("sources", "seq_len") if keys[key] is None]
-        keys = {key: value for key, value in keys.items() if key not in missing}
-        self._stepper = Stepper.for_this_rank(parse_settings({**keys, **unknown}, Recipe, "the recipe"))
+        self._stepper = Stepper.for_this_rank(make_recipe(sources, tokenizer, seq_len, keys))
         self._home_pid = os.getpid()
         declare_iterable(Loader)
 
@@ -140,3 +110,15 @@ class Loader(Resumable):
     @property
     def dp_size(self) -> int:
         return self._stepper.share.ranks
+
+
+def stepper_of(loader: Resumable) -> Stepper:
+    """For the trainers' adapters, which need the recipe and the position."""
+    return loader._stepper
+
+
+def copy_at_start(loader: LoaderType) -> LoaderType:
+    """A loader of the same recipe and rank that stands at row 0, and moves on its own."""
+    other = object.__new__(type(loader))
+    vars(other).update(vars(loader), _stepper=Stepper(loader._stepper.plan, loader._stepper.share))
+    return other

@@ -7,26 +7,11 @@ from typing import Any
 
 from ..errors import RecipeError
 from ..recipe.checks import check_keys, parse_settings
-from ..recipe.recipe import Recipe
+from ..recipe.recipe import KEYS, Recipe
 from .loader import Resumable
 from .stepper import Stepper
 
-_KEYS = (
-    "mix_by",
-    "run_length",
-    "shuffle",
-    "seed",
-    "epochs",
-    "stop",
-    "max_rows",
-    "drop_last",
-    "lanes",
-    "on_error",
-    "max_record_bytes",
-    "dp_rank",
-    "dp_size",
-    "threads",
-)
+_KEYS = [name for name, key in KEYS.items() if key.for_records]
 
 
 class Records(Resumable):

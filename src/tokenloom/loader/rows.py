@@ -1,20 +1,19 @@
-"""Turns a recipe's layout and objective into the engine's row format."""
+"""Settles a recipe's layout, checks it against the objective, and derives what the engine needs for both."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from .. import _core
 from ..errors import RecipeError
 from ..recipe.checks import check_choice
 from ..recipe.layouts import BestFit, Concat, Crop, Layout, Pad
 from ..recipe.objectives import Causal, Denoising, Fim
 from ..recipe.recipe import Recipe
 from ..recipe.source import source_names
-from .denoising import plan_denoising
-from .fim import plan_fim
+from .denoising import derive_denoising
+from .fim import derive_fim
 from .vocabulary import Vocabulary
 
 
@@ -28,13 +27,6 @@ class SourceRole:
     is_running_text: bool  # They have no prompt or turns for an objective to break up.
 
 
-@dataclass(frozen=True)
-class RowPlan:
-    format: _core.RowFormat
-    # Makes the transform for one run, and leaves on the stack whatever must be closed after it.
-    open_transform: Callable[[ExitStack], _core.DocumentTransform] | None = None
-
-
 def choose_layout(recipe: Recipe, sources: Sequence[SourceRole]) -> Layout:
     """The recipe's layout with its defaults filled in. An overflow stays open if it differs by source."""
     if isinstance(recipe.objective, Denoising):
@@ -46,25 +38,24 @@ def choose_layout(recipe: Recipe, sources: Sequence[SourceRole]) -> Layout:
     return layout
 
 
-def plan_rows(
+def derive_rows(
     recipe: Recipe, layout: Layout, vocabulary: Vocabulary, sources: Sequence[SourceRole]
-) -> RowPlan:
+) -> dict[str, Any]:
+    """For the Spec's `derived` part."""
     objective = recipe.objective
     if isinstance(objective, Denoising):
         for source in sources:
             _require_running_text(source, f"objective {objective.kind!r}", "use objective: causal")
-        rows, transform = plan_denoising(
-            recipe, objective, layout, vocabulary, _batch_options(recipe, vocabulary)
-        )
-        return RowPlan(rows, lambda _: transform)
-    rows = _causal_rows(recipe, layout, vocabulary, sources)
+        return derive_denoising(recipe, objective, layout, vocabulary)
+    derived = _derive_causal(recipe, layout, vocabulary, sources)
     if not isinstance(objective, Fim):
-        return RowPlan(rows)
+        return derived
     if isinstance(layout, Crop):
         raise RecipeError(
             "layout crop would cut fim's sentinels out of long documents: use concat, best_fit or pad"
         )
-    return RowPlan(rows, plan_fim(objective, vocabulary, _fim_sources(recipe, objective, sources)))
+    chosen = _fim_sources(recipe, objective, sources)
+    return derived | {"fim": {**derive_fim(objective, vocabulary.tokenizer), "sources": chosen}}
 
 
 def _require_running_text(source: SourceRole, objective: str, fix: str) -> None:
@@ -84,17 +75,6 @@ def _fim_sources(recipe: Recipe, fim: Fim, sources: Sequence[SourceRole]) -> lis
     return chosen
 
 
-def _batch_options(recipe: Recipe, vocabulary: Vocabulary) -> _core.CausalOptions:
-    options = _core.CausalOptions()
-    options.seq_len = recipe.seq_len
-    options.pad_id = vocabulary.pad or 0
-    options.ignore_index = recipe.ignore_index
-    options.next_token_targets = recipe.next_token_targets
-    options.boundaries = recipe.boundaries
-    options.pad_left = recipe.layout == Pad(side="left")
-    return options
-
-
 def _check_seqio_keys(recipe: Recipe, layout: Layout) -> None:
     other_forms = {
         "boundaries": recipe.boundaries,
@@ -108,31 +88,16 @@ def _check_seqio_keys(recipe: Recipe, layout: Layout) -> None:
             raise RecipeError(f"seqio's features have a form of their own: remove {key}, or `features`")
 
 
-def _causal_rows(
+def _derive_causal(
     recipe: Recipe, layout: Layout, vocabulary: Vocabulary, sources: Sequence[SourceRole]
-) -> _core.RowFormat:
-    options = _batch_options(recipe, vocabulary)
-    options.source_ids = [source.number for source in sources] if recipe.source_ids else []
+) -> dict[str, Any]:
+    derived: dict[str, Any] = {"source_numbers": [source.number for source in sources]}
     if recipe.objective == Causal(features="seqio"):
         _check_seqio_keys(recipe, layout)
-        options.seqio = True
-    match layout:
-        case Concat():
-            options.stride = layout.stride or 0
-            if layout.row_bos and vocabulary.bos is None:
-                raise RecipeError(
-                    "row_bos needs a BOS, and the tokenizer adds none: give the tokenizer a `bos`"
-                )
-            if layout.row_bos:
-                options.row_bos = vocabulary.bos
-        case Crop():
-            options.arrangement, options.overflow = _core.Arrangement.single, _core.Overflow.crop
-        case Pad():
-            options.arrangement, options.overflow = _core.Arrangement.single, _core.Overflow.truncate
-        case BestFit():
-            options.arrangement = _core.Arrangement.best_fit
-            if layout.overflow != "split":
-                options.overflow = _core.Overflow[layout.overflow or "drop"]
-            if layout.overflow is None:
-                options.split_sources = [source.is_text for source in sources]
-    return _core.causal_rows(options)
+    if isinstance(layout, Concat) and layout.row_bos:
+        if vocabulary.bos is None:
+            raise RecipeError("row_bos needs a BOS, and the tokenizer adds none: give the tokenizer a `bos`")
+        derived["row_bos"] = vocabulary.bos
+    if isinstance(layout, BestFit) and layout.overflow is None:
+        derived["split_sources"] = [source.is_text for source in sources]
+    return derived

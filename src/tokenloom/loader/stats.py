@@ -10,9 +10,17 @@ from .plan import Plan
 
 
 def report(plan: Plan, position: _core.Position) -> dict[str, Any]:
-    counts: list[dict[str, int]] = json.loads(position.source_counts())
-    totals = {key: sum(source[key] for source in counts) for key in counts[0] if key != "passes"}
+    return report_counts(plan, position, json.loads(position.source_counts()))
+
+
+def report_counts(plan: Plan, position: _core.Position, counts: list[dict[str, int]]) -> dict[str, Any]:
+    """`counts` has each source's, as the engine names them."""
     unit = plan.recipe.mix_by
+    # Shares count from the last change of recipe, since the weights beside them do.
+    given = [own[unit] - own[f"earlier_{unit}"] for own in counts]
+    all_given = sum(given)
+    counts = [{key: count for key, count in own.items() if not key.startswith("earlier_")} for own in counts]
+    totals = {key: sum(source[key] for source in counts) for key in counts[0] if key != "passes"}
     all_weights = sum(source.weight for source in plan.sources)
     return {
         "rows": position.row,
@@ -22,9 +30,9 @@ def report(plan: Plan, position: _core.Position) -> dict[str, Any]:
         "sources": {
             source.name: {
                 "weight": source.weight / all_weights,
-                "share": own[unit] / totals[unit] if totals[unit] else 0.0,
+                "share": units / all_given if all_given else 0.0,
                 **own,
             }
-            for source, own in zip(plan.sources, counts, strict=True)
+            for source, own, units in zip(plan.sources, counts, given, strict=True)
         },
     }

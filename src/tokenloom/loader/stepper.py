@@ -6,14 +6,16 @@ import dataclasses
 from typing import Any
 
 from .. import _core
-from .._log import warn
+from .._log import logger, warn
 from ..errors import RecipeError
 from ..recipe.recipe import Recipe
-from . import state as states
+from ..state import format as states
+from ..state.progress import Progress
+from ..state.resume import resume
+from .costs import check_costs
 from .engine import Engine, Share
 from .plan import Plan
 from .ranks import check_alone, check_not_one_of_many_workers, resolve_ranks
-from .resume import resume
 from .stats import report
 
 
@@ -27,13 +29,14 @@ class Stepper:
         self.plan = plan
         self.share = share
         self._engine: Engine | None = None
+        self._told: set[object] = set()  # The topics of notices so far.
         self.progress = self._start(0)
 
     @classmethod
     def for_this_rank(cls, recipe: Recipe, tokenize: bool = True) -> Stepper:
         rank, ranks = resolve_ranks(recipe.dp_rank, recipe.dp_size)
         plan = Plan(recipe, tokenize=tokenize)
-        plan.warn_of_costs(ranks)
+        check_costs(plan, ranks)
         return cls(plan, Share(rank, ranks, recipe.batch_size, recipe.drop_last))
 
     @classmethod
@@ -42,9 +45,15 @@ class Stepper:
         alone = dataclasses.replace(recipe, dp_rank=0, dp_size=1)
         return cls(Plan(alone), Share(0, 1, batch_size, False, keep_rows))
 
-    def _start(self, round: int) -> states.Progress:
+    def fork(self, share: Share, plan: Plan | None = None) -> Stepper:
+        """Another stepper at this position, which moves on its own."""
+        other = Stepper(plan or self.plan, share)
+        other.progress, other._told = dataclasses.replace(self.progress), self._told
+        return other
+
+    def _start(self, round: int) -> Progress:
         lanes = _core.lanes_of_rank(self.plan.recipe.lanes, self.share.rank, self.share.ranks, 0)
-        return states.Progress.start(self.plan, lanes, round)
+        return Progress.start(len(self.plan.sources), lanes, round)
 
     @property
     def engine(self) -> Engine:
@@ -52,13 +61,22 @@ class Stepper:
             check_not_one_of_many_workers()
             if self.plan.recipe.dp_rank is None and self.plan.recipe.dp_size is None:
                 check_alone()  # The job may have been joined since the loader was built.
-            self._engine = Engine(self.plan, self.share, self.progress.place)
+            self._engine = Engine(self.plan, self.share, self.progress, self._told)
         return self._engine
 
     def begin(self) -> None:
         """Starts a run that has ended again."""
         if self.progress.ended:
+            self._warn_of_second_run()
             self.reset(self._coming_round())
+
+    def _warn_of_second_run(self) -> None:
+        row = self.progress.position.row
+        if self.progress.loaded_as_ended and row == self.plan.recipe.max_rows:
+            warn(
+                f"the state was saved after max_rows ended the run at row {row}, so iterating starts a "
+                "whole new run from row 0. To go on from there instead, raise max_rows"
+            )
 
     def _coming_round(self) -> int:
         """Each round of a shuffled run has its own order. Without a shuffle every choice repeats."""
@@ -74,9 +92,9 @@ class Stepper:
             raise
         if not step.is_end:
             return step
-        self.progress.ended = True
         self.close()
         self._warn_of_no_step()
+        self.progress.ended, self.progress.loaded_as_ended = True, False
         return None
 
     def _warn_of_no_step(self) -> None:
@@ -87,7 +105,7 @@ class Stepper:
                 f"step takes {self.share.batch_size * self.share.ranks}. Lower batch_size, or set "
                 "drop_last: false"
             )
-        elif position.row == self.progress.changed_at:
+        elif position.row == self.progress.changed_at and not self.progress.loaded_as_ended:
             warn(
                 f"the changed recipe has no step left at row {position.row}: epochs and max_rows count from "
                 "the start of the run, not from the change. Raise them, or set epochs: null"
@@ -119,18 +137,25 @@ class Stepper:
     def reset(self, round: int = 0) -> None:
         self.close()
         self.progress = self._start(round)
+        self._told.clear()
 
     def save(self) -> states.State:
-        return states.save(self.plan, self.progress)
+        return states.save(self.plan.spec, self.progress)
 
-    def load(self, state: object, allow_changes: bool = False) -> None:
-        """Leaves everything as it was if the state is refused."""
+    def load(self, state: object, allow_changes: bool = False, read_now: bool = True) -> None:
+        """Leaves everything as it was if the state is refused. `read_now` checks it against the data too."""
         saved = states.parse(state)
         plan = self.plan.at_revisions(saved.revisions)
-        progress = resume(saved, plan, self.share.rank, self.share.ranks, allow_changes)
+        if (order := saved.settings["order"]) != plan.spec.order["order"]:
+            logger.info(
+                "the run goes on in version %d of its order, as the state was saved", order["version"]
+            )
+            plan = plan.with_keys(order=order)
+        progress = resume(saved, plan.spec, self.share.rank, self.share.ranks, allow_changes)
         self.close()
-        if progress.position.row > 0:
-            self._engine = Engine(plan, self.share, progress.place)
+        self._told.clear()
+        if read_now and progress.position.row > 0:
+            self._engine = Engine(plan, self.share, progress, self._told)
             progress.position = self._engine.first_position
         self.plan, self.progress = plan, progress
 
@@ -149,7 +174,9 @@ class Stepper:
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
         self.plan, self.share, self._engine = pickled["plan"], pickled["share"], None
+        self._told = set()
         self.progress = resume(
-            states.parse(pickled["state"]), self.plan, self.share.rank, self.share.ranks, False
+            states.parse(pickled["state"]), self.plan.spec, self.share.rank, self.share.ranks, False
         )
+        self.progress.loaded_as_ended = False
         self._unpickled = self.progress.position, pickled["stats"]

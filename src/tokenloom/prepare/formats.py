@@ -42,7 +42,7 @@ class Framing(NamedTuple):
         return len(self.prefix) + len(self.suffix)
 
 
-class Piece(NamedTuple):
+class Stretch(NamedTuple):
     """Positions [begin, end) of the output: the work of one task."""
 
     path: str
@@ -85,8 +85,8 @@ def choose_framing(format: str, tokenizer: Tokenizer) -> Framing:
     return Framing(id_bytes_for(id_count), prefix, suffix)
 
 
-def cut_into_pieces(format: str, folder: str, documents: int, size: int) -> list[Piece]:
-    """Pieces hold equally many documents, so that cutting needs no look at them. `size` is in bytes."""
+def cut_into_stretches(format: str, folder: str, documents: int, size: int) -> list[Stretch]:
+    """Stretches hold equally many documents, so that cutting needs no look at them. `size` is in bytes."""
     if format == "store":
         count = max(-(-size // STORE_SHARD_BYTES), -(-documents // STORE_SHARD_DOCUMENTS))
         name = "shard-{index:06d}-0000.tokens"
@@ -96,7 +96,9 @@ def cut_into_pieces(format: str, folder: str, documents: int, size: int) -> list
         count, name = 1, {"megatron": "data", "bin": "train.bin", "llmc": "train"}[format]
     count = max(1, min(count, documents))
     paths = [os.path.join(folder, name.format(index=index, count=count)) for index in range(count)]
-    return [Piece(path, documents * i // count, documents * (i + 1) // count) for i, path in enumerate(paths)]
+    return [
+        Stretch(path, documents * i // count, documents * (i + 1) // count) for i, path in enumerate(paths)
+    ]
 
 
 class Written(NamedTuple):
@@ -104,27 +106,27 @@ class Written(NamedTuple):
     checksum: int = 0
 
 
-def _write_store(piece: Piece, batches: Iterable[_core.DocumentBatch], id_bytes: int) -> Written:
-    shard = _core.ShardWriter(os.fsencode(piece.path), id_bytes)
+def _write_store(stretch: Stretch, batches: Iterable[_core.DocumentBatch], id_bytes: int) -> Written:
+    shard = _core.ShardWriter(os.fsencode(stretch.path), id_bytes)
     for batch in batches:
         shard.add(batch)
     footer = shard.finish()
     finish(shard.file)
-    return Written([piece.path], footer.checksum)
+    return Written([stretch.path], footer.checksum)
 
 
-def _write_bin(piece: Piece, batches: Iterable[_core.DocumentBatch], id_bytes: int) -> Written:
-    file = create(piece.path)
+def _write_bin(stretch: Stretch, batches: Iterable[_core.DocumentBatch], id_bytes: int) -> Written:
+    file = create(stretch.path)
     for batch in batches:
         file.append(batch.ids)
     finish(file)
-    return Written([piece.path])
+    return Written([stretch.path])
 
 
-def _write_megatron(piece: Piece, batches: Iterable[_core.DocumentBatch], id_bytes: int) -> Written:
-    paths = [piece.path + ".bin", piece.path + ".idx"]
+def _write_megatron(stretch: Stretch, batches: Iterable[_core.DocumentBatch], id_bytes: int) -> Written:
+    paths = [stretch.path + ".bin", stretch.path + ".idx"]
     ids_file, index_file = map(create, paths)
-    index = _core.MegatronIndexWriter(index_file, piece.end - piece.begin, id_bytes)
+    index = _core.MegatronIndexWriter(index_file, stretch.end - stretch.begin, id_bytes)
     for batch in batches:
         ids_file.append(batch.ids)
         index.add(batch)
@@ -133,12 +135,12 @@ def _write_megatron(piece: Piece, batches: Iterable[_core.DocumentBatch], id_byt
     return Written(paths)
 
 
-def _write_llmc(piece: Piece, batches: Iterable[_core.DocumentBatch], id_bytes: int) -> Written:
+def _write_llmc(stretch: Stretch, batches: Iterable[_core.DocumentBatch], id_bytes: int) -> Written:
     paths: list[str] = []
     views = (batch.ids for batch in batches)
     ids = next(views, None)
     while ids is not None:
-        paths.append(f"{piece.path}_{len(paths):06d}.bin")
+        paths.append(f"{stretch.path}_{len(paths):06d}.bin")
         file = create(paths[-1])
         file.append(bytes(_LLMC_HEADER_BYTES))
         room = LLMC_FILE_TOKENS * id_bytes
@@ -162,14 +164,14 @@ class _ArrowSink:
         self.write = file.append
 
 
-def _write_hf(piece: Piece, batches: Iterable[_core.DocumentBatch], id_bytes: int) -> Written:
+def _write_hf(stretch: Stretch, batches: Iterable[_core.DocumentBatch], id_bytes: int) -> Written:
     import pyarrow as pa
 
     schema = pa.schema(
         {"input_ids": pa.list_(pa.int32()), "bits_per_token": pa.float64()},
         metadata={"huggingface": json.dumps({"info": {"features": _HF_FEATURES}})},
     )
-    file = create(piece.path)
+    file = create(stretch.path)
     with pa.ipc.new_stream(pa.PythonFile(_ArrowSink(file), mode="w"), schema) as stream:
         for batch in batches:
             offsets, bits = map(pa.py_buffer, batch.arrow_columns())
@@ -180,7 +182,7 @@ def _write_hf(piece: Piece, batches: Iterable[_core.DocumentBatch], id_bytes: in
             ]
             stream.write_batch(pa.RecordBatch.from_arrays(columns, schema=schema))
     finish(file)
-    return Written([piece.path])
+    return Written([stretch.path])
 
 
 def describe_hf(names: list[str], fingerprint: str) -> dict[str, Any]:

@@ -6,8 +6,11 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from ..catalog import Listing, resolve
+from ..catalog import Listing
 from ..errors import DataError, RecipeError
+from ..inputs import Input, list_files
+from ..recipe.source import without_unweighted
+from ..recipe.templates import Text
 from ..store.documents import StoreDocuments, local_root
 from ..tokenizer import Tokenizer, details
 from .files import digest
@@ -19,42 +22,28 @@ MIN_GROUP_BYTES = 1 << 20
 _USUAL_MOST_GROUPS = 4096
 
 
-def _without_unweighted(settings: Settings) -> Settings:
-    if settings.weights is None:
-        return settings
-    if len(settings.weights) != len(settings.inputs):
-        raise RecipeError(
-            f"{len(settings.weights)} weights for {len(settings.inputs)} input(s). Give one for each."
-        )
-    inputs = [input for input, weight in zip(settings.inputs, settings.weights, strict=True) if weight]
-    if not inputs:
-        raise RecipeError("at least one weight must be above 0")
-    return settings._replace(inputs=inputs, weights=[weight for weight in settings.weights if weight])
-
-
 class Inputs:
-    """Each input is either text, in `listings`, or a store, in `stores`. Both go by the input's number."""
+    """Each input is either text, in `texts`, or a store, in `stores`. Both go by the input's number."""
 
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings = _without_unweighted(settings)
+        self.settings = settings = settings._replace(inputs=without_unweighted(settings.inputs))
         self.labels: list[str] = []
-        self.listings: dict[int, Listing] = {}
+        self.texts: dict[int, Input] = {}
         self.stores: dict[int, StoreDocuments] = {}
-        for number, (path, *options) in enumerate(settings.inputs):
-            format, config, split, data_dir, revision = options
-            listing = resolve(
-                path, format=format, config=config, split=split, data_dir=data_dir, revision=revision
-            )
+        for number, source in enumerate(settings.inputs):
+            listing = list_files(source)
             self.labels.append(listing.label)
             self._check_apart(listing)
             if listing.kind == "records":
-                self.listings[number] = listing
+                # An input is text even if it holds ids too, since a store needs each text's size and hash.
+                self.texts[number] = Input(source, listing.label, listing, Text())
             elif listing.kind == "store":
                 self.stores[number] = StoreDocuments(local_root(listing))
             else:
                 raise RecipeError(
                     f"{listing.label} is Megatron data, which only a loader reads. Give text or a store."
                 )
+        self.listings = {number: text.listing for number, text in self.texts.items()}
         self._stamps = self._read_stamps()
         self.tokenizer = self._load_tokenizer()
         self.special_text = self._choose_special_text()
@@ -93,6 +82,13 @@ class Inputs:
                     "Give the text that it was made from."
                 )
         return chosen
+
+    def text_tokenizer(self) -> Tokenizer:
+        """A store keeps bare ids, so it needs no EOS even if the tokenizer names none."""
+        tokenizer = self.tokenizer
+        if tokenizer.eos_id is not None and details(tokenizer).special_text == self.special_text:
+            return tokenizer
+        return Tokenizer.load(tokenizer, special_text=self.special_text, eos=tokenizer.eos_id)
 
     @property
     def identity(self) -> list[str]:

@@ -30,7 +30,7 @@ from .rewriting import Checking, PlacedShard, Rewriting, open_reader
 from .settings import Done, Progress, Report, Runner, Settings, Step, Task
 from .tokenized import Tokenized, collect
 
-_Weighted = TypeVar("_Weighted", tokenizing.Group, formats.Piece, PlacedShard)
+_Weighted = TypeVar("_Weighted", tokenizing.Group, formats.Stretch, PlacedShard)
 
 
 class _LocalRunner:
@@ -76,10 +76,8 @@ class _Job:
             inputs.special_text,
         )
         self._tokenizing = tokenizing.Tokenizing(
-            listings=inputs.listings,
-            tokenizer=tokenizer,
-            field=["text", "content"] if settings.field is None else [settings.field],
-            special_text=inputs.special_text,
+            texts=inputs.texts,
+            tokenizer=inputs.text_tokenizer(),
             id_bytes=formats.id_bytes_for(tokenizer.vocab_size),
             on_error=settings.on_error,
             max_record_bytes=settings.max_record_bytes,
@@ -202,7 +200,7 @@ class _Job:
     def _rewrite(
         self, tokenized: Tokenized, draws: list[int]
     ) -> tuple[list[PlacedShard], dict[str, str], str]:
-        """Returns each piece's totals in the form of a shard, the files, and a digest of their content."""
+        """Returns each stretch's totals in the form of a shard, the files, and a digest of their content."""
         settings, framing, pools = self._settings, self._framing, tokenized.pools
         sources = [(pool.first, pool.documents, drawn) for pool, drawn in zip(pools, draws, strict=True)]
         if settings.weights is None:
@@ -217,7 +215,7 @@ class _Job:
             framing,
         )
         content = digest([[(shard.entry.checksum, shard.first_origin) for shard in step.shards], step[1:]])
-        name = "output-" + digest([content, __version__])  # Another release may cut other pieces.
+        name = "output-" + digest([content, __version__])  # Another release may cut other stretches.
         self._folder.keep_only("output-", {name})
         home = os.path.join(self._folder.work, name)
         os.makedirs(home, exist_ok=True)
@@ -225,16 +223,19 @@ class _Job:
         tokens = sum(
             pool.tokens * drawn // pool.documents for pool, drawn in zip(pools, draws, strict=True) if drawn
         )
-        pieces = formats.cut_into_pieces(settings.format, home, sum(draws), tokens * framing.id_bytes)
+        stretches = formats.cut_into_stretches(settings.format, home, sum(draws), tokens * framing.id_bytes)
         self._run_step(
-            "writing", step, pieces, [piece for piece in pieces if read_receipt(piece.path) is None]
+            "writing",
+            step,
+            stretches,
+            [stretch for stretch in stretches if read_receipt(stretch.path) is None],
         )
         shards, files = [], {}
-        for piece in pieces:
-            receipt = read_receipt(piece.path)
+        for stretch in stretches:
+            receipt = read_receipt(stretch.path)
             if receipt is None:
-                raise DataError(f"{piece.path} went missing during the job. Run the same command again.")
-            shards.append(PlacedShard.from_receipt(piece.path, receipt))
+                raise DataError(f"{stretch.path} went missing during the job. Run the same command again.")
+            shards.append(PlacedShard.from_receipt(stretch.path, receipt))
             files.update({name: os.path.join(home, name) for name in receipt["files"]})
         return shards, files, content
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from .. import _core
 from ..store.manifest import ShardEntry
 from .files import read_receipt, write_receipt
-from .formats import WRITERS, Framing, Piece
+from .formats import WRITERS, Framing, Stretch
 from .settings import Done, Report
 
 
@@ -66,14 +66,14 @@ class Rewriting(NamedTuple):
     format: str
     framing: Framing
 
-    def run(self, tasks: Sequence[Piece], threads: int, report: Report) -> Done:
+    def run(self, tasks: Sequence[Stretch], threads: int, report: Report) -> Done:
         reader = open_reader(self.shards, self.id_bytes)
         order = _core.DocumentOrder(self.draws, self.shuffle, self.seed)
         documents = tokens = text_bytes = 0
 
-        def batches(piece: Piece) -> Iterator[_core.DocumentBatch]:
+        def batches(stretch: Stretch) -> Iterator[_core.DocumentBatch]:
             nonlocal documents, tokens, text_bytes
-            stream = _core.BatchStream(reader, order, piece.begin, piece.end, *self.framing, threads)
+            stream = _core.BatchStream(reader, order, stretch.begin, stretch.end, *self.framing, threads)
             with contextlib.closing(stream):
                 while not stream.done:
                     if (batch := stream.take()) is not None:
@@ -83,17 +83,17 @@ class Rewriting(NamedTuple):
                         yield batch
                     report(Done(documents, documents, tokens))
 
-        for piece in tasks:
-            if read_receipt(piece.path) is not None:
+        for stretch in tasks:
+            if read_receipt(stretch.path) is not None:
                 continue
             tokens_before, text_bytes_before = tokens, text_bytes
-            written = WRITERS[self.format](piece, batches(piece), self.framing.id_bytes)
+            written = WRITERS[self.format](stretch, batches(stretch), self.framing.id_bytes)
             receipt = {
                 "files": {os.path.basename(path): os.path.getsize(path) for path in written.paths},
-                "documents": piece.end - piece.begin,
+                "documents": stretch.end - stretch.begin,
                 "tokens": tokens - tokens_before,
                 "text_bytes": text_bytes - text_bytes_before,
                 "checksum": f"{written.checksum:016x}",
             }
-            write_receipt(piece.path, receipt)
+            write_receipt(stretch.path, receipt)
         return Done(documents, documents, tokens)

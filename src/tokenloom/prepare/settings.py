@@ -5,33 +5,32 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-
-class Input(NamedTuple):
-    path: str | list[str]
-    format: str | None = None
-    config: str | None = None
-    split: str | None = None
-    data_dir: str | None = None
-    revision: str | None = None
+from ..recipe.source import Source
 
 
 class Settings(NamedTuple):
-    inputs: list[Input]
+    inputs: list[Source]  # All with weights, or none; all with one field.
     out: str
     tokenizer: str | None = None
     tokenizer_options: dict[str, Any] | None = None  # The other keys of a tokenizer mapping.
     format: str = "store"
-    field: str | None = None
     max_record_bytes: int = 256 << 20
     on_error: str = "fail"
     shuffle: bool = False
     seed: int = 0
-    weights: list[float] | None = None
     mix_by: str = "tokens"
     stop: str = "all_exhausted"
     overwrite: bool = False
     threads: int | None = None
     ray: str | None = None  # An address, or "local" for a cluster of our own.
+
+    @property
+    def weights(self) -> list[float] | None:
+        return [source.weight for source in self.inputs if source.weight is not None] or None
+
+    @property
+    def field(self) -> str | None:
+        return self.inputs[0].field
 
 
 class Done(NamedTuple):

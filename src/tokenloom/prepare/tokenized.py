@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from .._log import warn
 from ..errors import DataError
-from ..host import Host
 from ..store.manifest import InputFile, Origin
 from .inputs import Inputs
 from .mixing import Pool
@@ -90,7 +89,7 @@ def _find_origins(split_files: list[int], receipts: list[dict[str, Any]]) -> lis
 
 def _report_skipped(step: Tokenizing, number: int, records: list[tuple[int, int, str]]) -> None:
     if records:
-        with contextlib.closing(Host(threads=1)) as host:
-            opened = step.open_input(number, host)
+        with contextlib.closing(step.start_services(threads=1)) as services:
+            opened, _ = step.open_input(number, services)
             for split, line, cause in records:
                 warn(f"skipped {opened.locate(split, line)}: {cause}")

@@ -8,13 +8,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _core
-from ..host import Host
-from ..tokenizer import details
+from ..inputs import Input, Services
 from .files import read_receipt, remove, write_receipt
 from .settings import Done, Report
 
 if TYPE_CHECKING:
-    from ..catalog import Listing
     from ..tokenizer import Tokenizer
 
 SHARD_BYTES = 256 << 20
@@ -41,10 +39,8 @@ class Group(NamedTuple):
 
 
 class Tokenizing(NamedTuple):
-    listings: dict[int, Listing]
+    texts: dict[int, Input]
     tokenizer: Tokenizer
-    field: list[str]
-    special_text: str
     id_bytes: int
     on_error: str
     max_record_bytes: int
@@ -67,8 +63,12 @@ class Tokenizing(NamedTuple):
     def _skip_rule(self) -> list[Any]:
         return [self.on_error, self.max_record_bytes]
 
-    def open_input(self, number: int, host: Host) -> _core.RecordInput:
-        return host.open(self.listings[number], [self.field], self.max_record_bytes)
+    def start_services(self, threads: int) -> Services:
+        return Services(lambda: self.tokenizer, threads, self.max_record_bytes)
+
+    def open_input(self, number: int, services: Services) -> tuple[_core.RecordInput, _core.RecordEncoder]:
+        text = self.texts[number]
+        return text.open(text.plan_encoding(self.tokenizer, hashed=True), services)
 
     def run(self, tasks: Sequence[Group], threads: int, report: Report) -> Done:
         pending = [(group, r) for group in tasks if not is_complete(r := self.finished(group))]
@@ -77,15 +77,16 @@ class Tokenizing(NamedTuple):
             receipts[-1]["next"] if receipts else [group.first_split, 0, 0] for group, receipts in pending
         ]
         with contextlib.ExitStack() as joined, contextlib.ExitStack() as served:
-            host = served.enter_context(contextlib.closing(Host(threads)))
-            inputs = {number: self.open_input(number, host) for number in {group.input for group in groups}}
-            tokenizer = served.enter_context(contextlib.closing(details(self.tokenizer).open(threads)))
+            services = served.enter_context(contextlib.closing(self.start_services(threads)))
+            opened = {
+                number: self.open_input(number, services) for number in {group.input for group in groups}
+            }
             shard_tasks = []
             for (group, receipts), start in zip(pending, starts, strict=True):
                 os.makedirs(group.folder, exist_ok=True)
                 shard_tasks.append(
                     _core.ShardTask(
-                        input=inputs[group.input],
+                        *opened[group.input],
                         start=(start[0], start[1], start[2]),
                         end_split=group.end_split,
                         first_origin=group.first_origin,
@@ -95,9 +96,6 @@ class Tokenizing(NamedTuple):
                 )
             job = _core.TokenizeJob(
                 tasks=shard_tasks,
-                tokenizer=tokenizer.core,
-                field=self.field,
-                match_special_text=self.special_text == "match",
                 id_bytes=self.id_bytes,
                 skip_bad_records=self.on_error == "skip",
                 shard_bytes=self.shard_bytes,

@@ -113,9 +113,9 @@ class Denoising(Option):
         for key in ("decoder_only", "document_eos", "rotate"):
             check_flag(getattr(self, key, False), key)
         check_choice(self.features, _FEATURES, "features")
-        self._mixture()
+        self.mixture()
 
-    def _mixture(self) -> list[Denoiser]:
+    def mixture(self) -> list[Denoiser]:
         raise NotImplementedError
 
 
@@ -139,11 +139,11 @@ class UL2(Denoising):
         if not isinstance(self.denoisers, list | tuple):
             raise RecipeError(f"denoisers must be a list, not {self.denoisers!r}")
         super().__post_init__()
-        self._set("denoisers", tuple(self._mixture()))
-        if not any(denoiser.rate for denoiser in self._mixture()):
+        self._set("denoisers", tuple(self.mixture()))
+        if not any(denoiser.rate for denoiser in self.mixture()):
             raise RecipeError("ul2 needs a denoiser whose rate is above 0")
 
-    def _mixture(self) -> list[Denoiser]:
+    def mixture(self) -> list[Denoiser]:
         numbered = enumerate(self.denoisers, 1)
         return [parse_settings(entry, Denoiser, f"denoiser {number}") for number, entry in numbered]
 
@@ -157,7 +157,7 @@ class SpanCorruption(Denoising):
     noise_density: float = 0.15
     rotate: bool = False
 
-    def _mixture(self) -> list[Denoiser]:
+    def mixture(self) -> list[Denoiser]:
         return [
             Denoiser(mean_span=real_number(self.mean_span, "mean_span"), noise_density=self.noise_density)
         ]
@@ -169,7 +169,7 @@ class PrefixLM(Denoising):
 
     kind = "prefix_lm"
 
-    def _mixture(self) -> list[Denoiser]:
+    def mixture(self) -> list[Denoiser]:
         return [Denoiser(mean_span=None)]
 
 

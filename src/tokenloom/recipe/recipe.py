@@ -1,21 +1,27 @@
 """A loader's arguments, checked."""
 
+# ruff: noqa: RUF009 (`key` makes a dataclass field)
+
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING, dataclass, fields
+from typing import Any, Literal, TypeVar
 
 from ..errors import RecipeError
-from .checks import Settings, check_choice, check_flag, parse_option, parse_settings, whole_number
+from .checks import Settings, parse_settings, whole_number
+from .keys import choice, flag, key, keys_of, number, option, optional
 from .layouts import LAYOUTS, Layout
-from .objectives import OBJECTIVES, Causal, Objective
-from .source import Source, parse_sources
+from .objectives import OBJECTIVES, Denoising, Objective
+from .orders import ORDERS, Streaming
+from .source import Source, parse_sources, without_unweighted
 
-# Offsets into a flattened batch are int32.
-MOST_BATCH_TOKENS = 2**31 - 1
-_MOST_LANES = 65536
-_MOST_THREADS = 1024
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_MOST_BATCH_TOKENS = 2**27
+_MOST_BATCH_ROWS = 2**20
+_BYTES_PER_BATCH_TOKEN = 24
 _STOPS = ("each_once", "first_exhausted", "all_exhausted")
 
 
@@ -31,82 +37,78 @@ class Shuffle(Settings):
         self._set("bytes", whole_number(self.bytes, "shuffle's bytes", most=2**50))
 
 
+def _parse_shuffle(value: object, name: str) -> Shuffle | Literal[False]:
+    if isinstance(value, bool):
+        return Shuffle() if value else False
+    if not isinstance(value, Mapping | Shuffle):
+        raise RecipeError(
+            f"shuffle must be true, false or a mapping such as {{documents: 10000}}, not {value!r}"
+        )
+    return parse_settings(value, Shuffle, name)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Recipe(Settings):
-    """Takes each setting in any spelling that a user may give, and holds it in the annotated one."""
+    """Takes each key in any spelling that a user may give, and holds it in the annotated one.
 
-    sources: tuple[Source, ...]
-    seq_len: int
-    tokenizer: Any = None
-    batch_size: int = 1
-    layout: Layout | None = None
-    objective: Objective = Causal()  # noqa: RUF009 (it is frozen)
-    next_token_targets: bool = False
-    ignore_index: int = -100
-    boundaries: bool = False
-    source_ids: bool = False
-    mix_by: str = "tokens"
-    run_length: int = 1
-    shuffle: Shuffle | Literal[False] = Shuffle()
-    seed: int = 0
-    epochs: int | None = 1
-    stop: str | None = None
-    max_rows: int | None = None
-    drop_last: bool = False
-    lanes: int = 1
-    on_error: str = "fail"
-    max_record_bytes: int = 256 << 20
-    dp_rank: int | str | None = None
-    dp_size: int | None = None
-    threads: int | None = None
+    A line here is all that a key needs to reach `tl.Loader`'s signature, the Spec, states and the engine.
+    """
+
+    sources: tuple[Source, ...] = key("given", MISSING, lambda value, _: parse_sources(value))
+    tokenizer: Any = key("given", None)
+    seq_len: int = key("order", MISSING, number())
+    batch_size: int = key("runtime", 1, number())
+    layout: Layout | None = key("order", None, optional(option(LAYOUTS)))
+    objective: Objective = key("order", "causal", option(OBJECTIVES))
+    next_token_targets: bool = key("order", False, flag)
+    ignore_index: int = key("presentation", -100, number(-(2**31), 2**31 - 1))
+    boundaries: bool = key("order", False, flag)
+    source_ids: bool = key("presentation", False, flag)
+    mix_by: str = key("order", "tokens", choice("tokens", "documents"), for_records=True)
+    run_length: int = key("order", 1, number(most=2**31 - 1), for_records=True)
+    shuffle: Shuffle | Literal[False] = key("fixed", True, _parse_shuffle, for_records=True)
+    seed: int = key("fixed", 0, number(-(2**63), 2**64 - 1), for_records=True)
+    epochs: int | None = key(
+        "order", 1, optional(number(note=" (null for an endless run)")), for_records=True
+    )
+    stop: str | None = key("order", None, optional(choice(*_STOPS)), for_records=True)
+    max_rows: int | None = key("runtime", None, optional(number(least=0)), for_records=True)
+    drop_last: bool = key("runtime", False, flag, for_records=True)
+    lanes: int = key("fixed", 1, number(most=65536), for_records=True)
+    on_error: str = key("runtime", "fail", choice("fail", "skip"), for_records=True)
+    max_record_bytes: int = key("runtime", 256 << 20, number(), for_records=True)
+    dp_rank: int | str | None = key("runtime", None, for_records=True)
+    dp_size: int | None = key("runtime", None, for_records=True)
+    threads: int | None = key("runtime", None, optional(number(most=1024)), for_records=True)
+    order: Streaming = key("fixed", "streaming", option(ORDERS), for_records=True)
 
     def __post_init__(self) -> None:
-        self._set("sources", parse_sources(self.sources))
-        if self.layout is not None:
-            self._set("layout", parse_option(self.layout, LAYOUTS, "layout"))
-        self._set("objective", parse_option(self.objective, OBJECTIVES, "objective"))
-        self._set("shuffle", _parse_shuffle(self.shuffle))
-        for key in ("next_token_targets", "boundaries", "source_ids", "drop_last"):
-            check_flag(getattr(self, key), key)
-        check_choice(self.mix_by, ("tokens", "documents"), "mix_by")
-        check_choice(self.on_error, ("fail", "skip"), "on_error")
-        self._check_numbers()
+        for name, declared in KEYS.items():
+            self._set(name, declared.parse(getattr(self, name), name))
+        self._check_batch_size()
         self._check_weights()
-
-    def _check_numbers(self) -> None:
-        for key in ("seq_len", "batch_size", "run_length"):
-            self._set(key, whole_number(getattr(self, key), key, most=MOST_BATCH_TOKENS))
-        self._set("lanes", whole_number(self.lanes, "lanes", most=_MOST_LANES))
-        self._set("max_record_bytes", whole_number(self.max_record_bytes, "max_record_bytes"))
-        self._set("seed", whole_number(self.seed, "seed", -(2**63), 2**64 - 1))
-        self._set("ignore_index", whole_number(self.ignore_index, "ignore_index", -(2**31), 2**31 - 1))
-        if self.epochs is not None:
-            self._set("epochs", whole_number(self.epochs, "epochs (null for an endless run)"))
-        if self.max_rows is not None:
-            self._set("max_rows", whole_number(self.max_rows, "max_rows", least=0))
-        if self.threads is not None:
-            self._set("threads", whole_number(self.threads, "threads", most=_MOST_THREADS))
-        if self.seq_len * self.batch_size > MOST_BATCH_TOKENS:
-            raise RecipeError("a batch must hold fewer than 2^31 tokens: lower batch_size or seq_len")
         if self.lanes > 1 and self.epochs is not None:
             raise RecipeError(
                 "several lanes need epochs: null, since a rank cannot know where other ranks' lanes end. "
                 "Use max_rows for an end"
             )
 
-    def _check_weights(self) -> None:
-        if self.stop is not None:
-            check_choice(self.stop, _STOPS, "stop")
-        weights = [source.weight for source in self.sources]
-        if not self.weighted:
-            return
-        if None in weights:
+    def _check_batch_size(self) -> None:
+        width, keys = self.seq_len, "batch_size or seq_len"
+        if isinstance(self.objective, Denoising):
+            width, keys = width + (self.objective.targets_len or width), "batch_size, seq_len or targets_len"
+        tokens = width * self.batch_size
+        if tokens > _MOST_BATCH_TOKENS or self.batch_size > _MOST_BATCH_ROWS:
             raise RecipeError(
-                f"source {weights.index(None) + 1} has no weight: give weights for all sources or for none"
+                f"a batch of {self.batch_size:,} rows and {tokens:,} tokens would take "
+                f"{tokens * _BYTES_PER_BATCH_TOKEN / 2**30:,.1f} GiB, and the limits are "
+                f"{_MOST_BATCH_ROWS:,} rows and {_MOST_BATCH_TOKENS:,} tokens: lower {keys}. batch_size "
+                "counts one rank's rows"
             )
-        if not any(weights):
-            raise RecipeError("every weight is 0, which leaves no source")
-        if self.stop is None and self.epochs is not None and len(weights) - weights.count(0) > 1:
+
+    def _check_weights(self) -> None:
+        several = len(without_unweighted(self.sources)) > 1
+        if several and self.weighted and self.stop is None and self.epochs is not None:
             raise RecipeError(
                 "weights with a finite number of epochs need `stop`, since the sources will not end "
                 "together: each_once (every document once; the mix drifts as sources end), first_exhausted "
@@ -124,11 +126,26 @@ class Recipe(Settings):
         return self.stop or ("all_exhausted" if self.weighted and self.epochs is None else "each_once")
 
 
-def _parse_shuffle(value: object) -> Shuffle | Literal[False]:
-    if isinstance(value, bool):
-        return Shuffle() if value else False
-    if not isinstance(value, Mapping | Shuffle):
-        raise RecipeError(
-            f"shuffle must be true, false or a mapping such as {{documents: 10000}}, not {value!r}"
+KEYS = keys_of(Recipe)
+
+
+def make_recipe(sources: Any, tokenizer: Any, seq_len: Any, keys: Mapping[str, Any]) -> Recipe:
+    """From the arguments of a loader, whose first three may be given by position."""
+    first = {"sources": sources, "tokenizer": tokenizer, "seq_len": seq_len}
+    given = {name: value for name, value in first.items() if value is not None}
+    return parse_settings({**given, **keys}, Recipe, "the recipe")
+
+
+def show_keys(function: Function) -> Function:
+    """Lists the recipe's keys in the signature of a function that takes them as `**keys`, for help()."""
+    *own, rest = inspect.signature(function).parameters.values()
+    named = {parameter.name for parameter in own}
+    keys = [
+        inspect.Parameter(
+            field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=field.type
         )
-    return parse_settings(value, Shuffle, "shuffle")
+        for field in fields(Recipe)
+        if field.name not in named
+    ]
+    function.__signature__ = inspect.Signature([*own, *keys, rest])  # type: ignore[attr-defined]
+    return function

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import glob
 import os
 from collections.abc import Mapping, Sequence
@@ -108,22 +109,34 @@ def _name_parts(source: Source) -> list[str]:
 
 def source_names(sources: Sequence[Source]) -> list[str]:
     """Each source's own name, or else the shortest end of its path that tells it from the others."""
-    given = [source.name for source in sources if source.name]
-    for name in given:
-        if given.count(name) > 1:
+    taken = collections.Counter(source.name for source in sources if source.name)
+    for name, count in taken.items():
+        if count > 1:
             raise RecipeError(f"two sources are named {name!r}: give each its own name")
-    paths = [_name_parts(source) for source in sources]
+    paths = [tuple(_name_parts(source)) for source in sources]
+    ends = collections.Counter(parts[-depth:] for parts in set(paths) for depth in range(1, len(parts) + 1))
     names: list[str] = []
     for source, parts in zip(sources, paths, strict=True):
         depth = 1
-        while depth < len(parts) and any(
-            other != parts and other[-depth:] == parts[-depth:] for other in paths
-        ):
+        while depth < len(parts) and ends[parts[-depth:]] > 1:
             depth += 1
         name = stem = "/".join(parts[-depth:])
         number = 1
-        while name in given or name in names:
+        while name in taken:
             number += 1
             name = f"{stem}#{number}"
         names.append(source.name or name)
+        taken[names[-1]] += 1
     return names
+
+
+def without_unweighted(sources: Sequence[Source]) -> list[Source]:
+    """The sources that are in the mix. Weights are for all of them or for none, and 0 removes one."""
+    weights = [source.weight for source in sources]
+    if None in weights and any(weight is not None for weight in weights):
+        raise RecipeError(
+            f"source {weights.index(None) + 1} has no weight: give weights for all sources or for none"
+        )
+    if not (kept := [source for source in sources if source.weight != 0]):
+        raise RecipeError("every weight is 0, which leaves no source: at least one weight must be above 0")
+    return kept

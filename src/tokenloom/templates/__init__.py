@@ -19,12 +19,17 @@ TEXT_FIELDS = ["text", "content"]
 
 
 def plan_encoding(
-    template: Template, field: str | None, tokenizer: Tokenizer, crop_chars: int, ignore_index: int
+    template: Template,
+    field: str | None,
+    tokenizer: Tokenizer,
+    crop_chars: int,
+    ignore_index: int,
+    hashed: bool,
 ) -> Encoding:
     """`field` is the source's."""
     match template:
         case Text():
-            return _plan_text(main_field(field, template.field), tokenizer, crop_chars)
+            return _plan_text(main_field(field, template.field), tokenizer, crop_chars, hashed)
         case Tokens():
             return _plan_tokens(template, main_field(field, template.field), tokenizer, ignore_index)
         case Chat():
@@ -42,14 +47,14 @@ def plan_encoding(
     return _plan_completion(template, tokenizer)
 
 
-def _plan_text(field: str | None, tokenizer: Tokenizer, crop_chars: int) -> Encoding:
+def _plan_text(field: str | None, tokenizer: Tokenizer, crop_chars: int, hashed: bool) -> Encoding:
     names = field_names(field, *TEXT_FIELDS)
     special_text = _core.SpecialText[details(tokenizer).special_text]
     return Encoding(
         [names],
         tokenizer.bos_id,
         details(tokenizer).require_eos(),
-        lambda core, holdout, _: _core.text_encoder(core, names, special_text, holdout, crop_chars),
+        lambda core, holdout, _: _core.text_encoder(core, names, special_text, holdout, hashed, crop_chars),
     )
 
 

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterator
 from typing import Any
 
 import torch
 
 from ...errors import RecipeError
-from ...loader.loader import Loader
-from ...loader.stepper import Stepper
+from ...loader.loader import Loader, copy_at_start, stepper_of
 from ..torch import Batch, as_tensors
 
 
@@ -22,11 +20,10 @@ class Evaluation:
     remainder = -1
 
     def __init__(self, loader: Loader, accelerator: Any) -> None:
-        plan = loader._stepper.plan
+        plan = stepper_of(loader).plan
         if plan.recipe.epochs is None and plan.recipe.max_rows is None:
             raise RecipeError("an evaluation loader must end: set its epochs or max_rows")
-        self._loader = copy.copy(loader)
-        self._loader._stepper = Stepper(plan, loader._stepper.share)
+        self._loader = copy_at_start(loader)
         self._accelerator = accelerator
         self.batch_size = loader.batch_size
         self.rows = 0  # On all ranks, through the current step.
@@ -42,7 +39,7 @@ class Evaluation:
             batches = iter(self._loader)
             coming = next(batches, None)
             while (batch := coming) is not None:
-                reached = self._loader._stepper.progress.position.row
+                reached = stepper_of(self._loader).progress.position.row
                 self._rows_in_step, self.rows = reached - self.rows, reached
                 coming = next(batches, None)
                 self.end_of_dataloader = coming is None

@@ -11,7 +11,7 @@ import torch
 
 from ..._log import warn
 from ...errors import RecipeError
-from ...loader.loader import Loader
+from ...loader.loader import Loader, stepper_of
 from .evaluation import Evaluation
 
 if TYPE_CHECKING:
@@ -163,7 +163,7 @@ class TrainerMixin(_Trainer):  # type: ignore[misc]
         return result
 
     def _check_loader(self, loader: Loader) -> None:
-        args, recipe = self.args, loader._stepper.plan.recipe
+        args, recipe = self.args, stepper_of(loader).plan.recipe
         replicas = args.world_size // (self.get_tp_size() * self.get_cp_size() * self.get_sp_size())
         misplaced = replicas == args.world_size and loader.dp_rank != args.process_index
         if loader.dp_size != replicas or misplaced:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 import math
 import os
@@ -16,9 +15,9 @@ from transformers.trainer_utils import get_last_checkpoint
 from ..._log import warn
 from ...errors import RecipeError, StateError
 from ...loader.engine import Share
-from ...loader.loader import Loader
-from ...loader.state_file import TRAINER_FILE, StateFile, read_state_file
+from ...loader.loader import Loader, stepper_of
 from ...loader.stepper import Stepper
+from ...state.files import TRAINER_FILE, StateFile, read_state_file
 from ..torch import Batch, as_tensors
 
 _ROWS_PER_COUNTING_STEP = 64
@@ -50,7 +49,7 @@ class Training(TrainerCallback):  # type: ignore[misc]
             self._step, self._epoch = saved.global_step, int(saved.epoch or 0)
             if not args.ignore_data_skip:
                 self._restore(checkpoint, allow_changes)
-        loader._stepper.begin()
+        stepper_of(loader).begin()
         self._epoch_rows: dict[int, int] = {}
         self.max_steps: int = args.max_steps
         if self.max_steps <= 0:
@@ -66,14 +65,15 @@ class Training(TrainerCallback):  # type: ignore[misc]
             )
         states, _, self._epoch = read_state_file(checkpoint)
         self._loader.load_state_dict(states, allow_changes)
+        stepper_of(self._loader).progress.loaded_as_ended = False  # The Trainer counts epochs itself.
         # A changed recipe may have more to give in an epoch that had ended.
-        if states[0]["ended"] and not self._loader._stepper.progress.ended:
+        if states[0]["ended"] and not stepper_of(self._loader).progress.ended:
             self._epoch -= 1
 
     def save(self, folder: str, writes: bool) -> None:
         """Every process must call it."""
         states = [self._loader.state_dict()]
-        if self._loader._stepper.plan.recipe.lanes > 1:
+        if stepper_of(self._loader).plan.recipe.lanes > 1:
             states = gather_object(states)
         if writes:
             os.makedirs(folder, exist_ok=True)
@@ -82,7 +82,7 @@ class Training(TrainerCallback):  # type: ignore[misc]
 
     def _count_updates(self, epochs: float) -> int:
         """The optimizer steps from here to the end of `epochs`."""
-        stepper = self._loader._stepper
+        stepper = stepper_of(self._loader)
         recipe = stepper.plan.recipe
         if recipe.epochs is None and recipe.max_rows is None:
             raise RecipeError("the loader is endless, so the Trainer needs max_steps")
@@ -113,7 +113,7 @@ class Training(TrainerCallback):  # type: ignore[misc]
 
     @property
     def _row(self) -> int:
-        return self._loader._stepper.progress.position.row
+        return stepper_of(self._loader).progress.position.row
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._step = state.global_step
@@ -121,7 +121,7 @@ class Training(TrainerCallback):  # type: ignore[misc]
         whole = (
             self._epoch_rows.get(self._epoch) or self.max_steps * self._accumulation * self._rows_per_batch
         )
-        state.epoch = self._epoch + (0.0 if self._loader._stepper.progress.ended else self._row / whole)
+        state.epoch = self._epoch + (0.0 if stepper_of(self._loader).progress.ended else self._row / whole)
 
     def close(self) -> None:
         self._last_state = self._loader.state_dict()
@@ -138,8 +138,7 @@ def _rows_of_rounds(stepper: Stepper) -> Iterator[int]:
     recipe = stepper.plan.recipe
     while recipe.epochs is None:
         yield recipe.max_rows or 0
-    counter = Stepper(stepper.plan, Share(0, 1, _ROWS_PER_COUNTING_STEP, False))
-    counter.progress = dataclasses.replace(stepper.progress)
+    counter = stepper.fork(Share(0, 1, _ROWS_PER_COUNTING_STEP, False))
     while True:
         counter.skip(2**62)
         yield counter.progress.position.row

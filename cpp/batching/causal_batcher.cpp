@@ -1,0 +1,202 @@
+#include <algorithm>
+#include <numeric>
+
+#include "batching/array_pool.hpp"
+#include "batching/batcher.hpp"
+
+namespace tokenloom {
+namespace {
+
+constexpr int64_t kNoSource = -1;
+
+struct Style {
+  Style(const Spec& spec, const Spec& layout, uint64_t width)
+      : width(width),
+        packed(layout.text("kind") == "concat" || layout.text("kind") == "best_fit"),
+        pad_left(layout.text("side") == "left"),
+        row_bos(spec.id("row_bos")),
+        pad_id(spec.id("pad").value_or(0)),
+        ignore_index(spec.integer("ignore_index")),
+        next_token_targets(spec.flag("next_token_targets")),
+        boundaries(spec.flag("boundaries")),
+        seqio(spec.option("objective")->text("features") == "seqio"),
+        source_ids(spec.flag("source_ids") ? spec.ids("source_numbers") : std::vector<TokenId>()) {}
+
+  uint64_t width;
+  bool packed;
+  bool pad_left;
+  std::optional<TokenId> row_bos;
+  TokenId pad_id;
+  int64_t ignore_index;
+  bool next_token_targets;
+  bool boundaries;
+  bool seqio;
+  std::vector<uint32_t> source_ids;  // If not empty, the batch has `source_ids`, with these values.
+};
+
+// A row is a strip of tokens: its BOS, its pieces and its padding. Inputs are the strip's first seq_len
+// places. Labels are the same places; next-token targets are those one to the right, in a strip one wider.
+class Filler {
+ public:
+  Filler(size_t rows, const Style& style, const ArrayPool& pool)
+      : style_(style), columns_(style.width), shift_(style.next_token_targets ? 1 : 0) {
+    const auto add = [&](std::string_view name) { return pool.add(batch_, name, rows, columns_); };
+    inputs_ = add("input_ids");
+    if (!style.boundaries) attention_ = add("attention_mask");
+    labels_ = add(style.next_token_targets ? "targets" : "labels");
+    if (style.boundaries) {
+      positions_ = add("position_ids");
+      segments_ = add("segment_ids");
+    }
+    if (!style.source_ids.empty()) sources_ = add("source_ids");
+  }
+
+  void add(const Row& row) {
+    const size_t bos = style_.row_bos && !row.pieces.empty() ? 1 : 0;
+    const size_t tokens = bos + row.tokens();
+    const size_t start = style_.pad_left ? columns_ + shift_ - tokens : 0;
+    pad(0, std::min(start, columns_));
+    ignore(0, start);
+    if (bos) {
+      inputs_[base_ + start] = *style_.row_bos;
+      ignore(start, start + 1);
+    }
+    size_t at = start + bos;
+    int64_t segment = 0;
+    for (const Piece& piece : row.pieces) {
+      copy(piece, at);
+      // The row's BOS belongs to the first segment.
+      const size_t begin = segment == 0 ? start : at;
+      at += piece.length;
+      // Nothing may be predicted from another document, or from padding.
+      if (style_.boundaries || (begin == start && start > 0)) ignore(begin, begin + 1);
+      describe(begin, std::min(at, columns_), ++segment, source_id(piece));
+    }
+    pad(std::min(at, columns_), columns_);
+    ignore(at, columns_ + shift_);
+    base_ += columns_;
+  }
+
+  Batch finish() && {
+    if (!style_.boundaries) return std::move(batch_);
+    for (const std::string_view name : {"cu_seq_lens_q", "cu_seq_lens_k"}) {
+      const auto copy = std::make_shared<std::vector<int32_t>>(segment_ends_);
+      batch_.arrays.push_back({name, {copy, copy->data()}, sizeof(int32_t), {copy->size()}});
+    }
+    batch_.numbers = {{"max_length_q", longest_segment_}, {"max_length_k", longest_segment_}};
+    batch_.flags = {{"use_cache", false}};
+    return std::move(batch_);
+  }
+
+ private:
+  int64_t source_id(const Piece& piece) const {
+    return sources_ ? int64_t{style_.source_ids[piece.document.source]} : kNoSource;
+  }
+
+  void copy(const Piece& piece, size_t at) {
+    const Document& document = piece.document;
+    const size_t as_inputs = std::min<size_t>(piece.length, columns_ - at);
+    document.copy_tokens(piece.from, as_inputs, inputs_ + base_ + at);
+    const size_t unpredicted = at < shift_ ? 1 : 0;
+    const uint64_t from = piece.from + unpredicted;
+    const size_t count = piece.length - unpredicted;
+    int64_t* labels = labels_ + base_ + (at + unpredicted - shift_);
+    document.copy_tokens(from, count, labels);
+    if (document.loss == nullptr) return;
+    for (size_t i = 0; i < count; ++i) {
+      if (!document.has_loss(from + i)) labels[i] = style_.ignore_index;
+    }
+  }
+
+  // Takes the loss off places [begin, end) of the strip.
+  void ignore(size_t begin, size_t end) {
+    begin = std::max(begin, shift_);
+    if (begin < end) std::fill_n(labels_ + base_ + (begin - shift_), end - begin, style_.ignore_index);
+  }
+
+  void pad(size_t begin, size_t end) {
+    std::fill_n(inputs_ + base_ + begin, end - begin, style_.pad_id);
+    describe(begin, end, 0, kNoSource);
+  }
+
+  // Fills what is said of inputs [begin, end): one segment, or padding if `segment` is 0.
+  void describe(size_t begin, size_t end, int64_t segment, int64_t source) {
+    if (begin >= end) return;
+    const size_t first = base_ + begin;
+    const size_t count = end - begin;
+    if (attention_) std::fill_n(attention_ + first, count, segment > 0 ? 1 : 0);
+    if (sources_) std::fill_n(sources_ + first, count, source);
+    if (!style_.boundaries) return;
+    std::fill_n(segments_ + first, count, segment);
+    std::iota(positions_ + first, positions_ + first + count, int64_t{0});
+    segment_ends_.push_back(static_cast<int32_t>(first + count));
+    longest_segment_ = std::max(longest_segment_, static_cast<int64_t>(count));
+  }
+
+  const Style& style_;
+  const size_t columns_;
+  const size_t shift_;
+  Batch batch_;
+  size_t base_ = 0;  // Where the current row starts in each array.
+  int64_t* inputs_ = nullptr;
+  int64_t* attention_ = nullptr;
+  int64_t* labels_ = nullptr;
+  int64_t* positions_ = nullptr;
+  int64_t* segments_ = nullptr;
+  int64_t* sources_ = nullptr;
+  std::vector<int32_t> segment_ends_ = {0};
+  int64_t longest_segment_ = 0;
+};
+
+// Every token is a target, and the input before a segment's first is 0. So is padding.
+Batch fill_seqio(std::span<const Row> rows, const Style& style, const ArrayPool& pool) {
+  Batch batch;
+  const size_t width = style.width;
+  const bool packed = style.packed;
+  int64_t* targets = pool.add_zeros(batch, "decoder_target_tokens", rows.size(), width);
+  int64_t* inputs = pool.add_zeros(batch, "decoder_input_tokens", rows.size(), width);
+  int64_t* weights = pool.add_zeros(batch, "decoder_loss_weights", rows.size(), width);
+  int64_t* segments = packed ? pool.add_zeros(batch, "decoder_segment_ids", rows.size(), width) : nullptr;
+  int64_t* positions = packed ? pool.add_zeros(batch, "decoder_positions", rows.size(), width) : nullptr;
+  for (size_t row = 0; row < rows.size(); ++row) {
+    size_t at = row * width;
+    int64_t segment = 0;
+    for (const Piece& piece : rows[row].pieces) {
+      piece.document.copy_tokens(piece.from, piece.length, targets + at);
+      for (size_t i = 0; i < piece.length; ++i) weights[at + i] = piece.document.has_loss(piece.from + i);
+      // An unpacked row is shifted as a whole, so its EOS is an input too if there is room.
+      const size_t shifted = packed ? piece.length : std::min<size_t>(piece.length + 1, width);
+      std::copy_n(targets + at, shifted - 1, inputs + at + 1);
+      if (packed) {
+        std::fill_n(segments + at, piece.length, ++segment);
+        std::iota(positions + at, positions + at + piece.length, int64_t{0});
+      }
+      at += piece.length;
+    }
+  }
+  return batch;
+}
+
+class CausalBatcher final : public Batcher {
+ public:
+  explicit CausalBatcher(Style style) : style_(std::move(style)) {}
+
+  Batch fill(std::span<const Row> rows) const override {
+    if (style_.seqio) return fill_seqio(rows, style_, pool_);
+    Filler filler(rows.size(), style_, pool_);
+    for (const Row& row : rows) filler.add(row);
+    return std::move(filler).finish();
+  }
+
+ private:
+  const Style style_;
+  ArrayPool pool_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Batcher> causal_batcher(const Spec& spec, uint64_t width) {
+  return std::make_shared<CausalBatcher>(Style(spec, *spec.option("layout"), width));
+}
+
+}  // namespace tokenloom

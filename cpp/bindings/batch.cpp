@@ -1,0 +1,26 @@
+#include "bindings/batch.hpp"
+
+#include <nanobind/ndarray.h>
+
+namespace tokenloom::bindings {
+
+nb::dict to_dict(const Batch& batch) {
+  using Owner = std::shared_ptr<void>;
+  const auto key = [](std::string_view name) { return nb::str(name.data(), name.size()); };
+  nb::dict result;
+  for (const BatchArray& array : batch.arrays) {
+    const nb::capsule owner(new Owner(array.data),
+                            [](void* held) noexcept { delete static_cast<Owner*>(held); });
+    const bool is_wide = array.item_bytes == sizeof(int64_t);
+    const auto type = is_wide ? nb::dtype<int64_t>() : nb::dtype<int32_t>();
+    nb::ndarray<nb::numpy> values(array.data.get(), array.shape.size(), array.shape.data(), owner, nullptr,
+                                  type);
+    // Without the view its type would be np.longlong, which on Linux is equal to np.int64 but not the same.
+    result[key(array.name)] = nb::cast(values).attr("view")(is_wide ? "int64" : "int32");
+  }
+  for (const auto& [name, number] : batch.numbers) result[key(name)] = number;
+  for (const auto& [name, flag] : batch.flags) result[key(name)] = flag;
+  return result;
+}
+
+}  // namespace tokenloom::bindings

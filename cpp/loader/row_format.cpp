@@ -1,0 +1,42 @@
+#include "loader/row_format.hpp"
+
+#include "tokenloom/causal_rows.hpp"
+
+namespace tokenloom {
+
+std::shared_ptr<const RowFormat> row_format(const Spec& spec) {
+  if (spec.has("denoisers"))
+    return std::make_shared<RowFormat>(RowFormat{example_layout(spec), example_batcher(spec)});
+  const bool untokenized = spec.option("layout")->text("kind") == "records";
+  return std::make_shared<RowFormat>(RowFormat{
+      document_layout(spec), untokenized ? record_batcher() : causal_batcher(spec, spec.count("seq_len"))});
+}
+
+std::shared_ptr<const RowFormat> causal_rows(const CausalOptions& options) {
+  constexpr const char* kKinds[] = {"concat", "pad", "best_fit"};
+  constexpr const char* kOverflows[] = {"split", "crop", "truncate", "drop"};
+  if (options.arrangement == CausalOptions::Arrangement::kSingle &&
+      options.overflow == Fit::Overflow::kKeep) {
+    throw RecipeError("one document a row needs a rule for documents that are too long");
+  }
+  Json::Array split_sources;
+  for (const bool is_split : options.split_sources) split_sources.emplace_back(is_split);
+  const Json::Object layout = {{"kind", kKinds[static_cast<size_t>(options.arrangement)]},
+                               {"overflow", kOverflows[static_cast<size_t>(options.overflow)]},
+                               {"stride", options.stride > 0 ? Json(options.stride) : Json()},
+                               {"side", options.pad_left ? "left" : "right"}};
+  return row_format(Spec(
+      Json::Object{{"layout", layout},
+                   {"objective", Json::Object{{"features", options.seqio ? "seqio" : "transformers"}}},
+                   {"seq_len", options.seq_len},
+                   {"split_sources", std::move(split_sources)},
+                   {"row_bos", options.row_bos ? Json(*options.row_bos) : Json()},
+                   {"pad", options.pad_id},
+                   {"ignore_index", options.ignore_index},
+                   {"next_token_targets", options.next_token_targets},
+                   {"boundaries", options.boundaries},
+                   {"source_ids", !options.source_ids.empty()},
+                   {"source_numbers", Json::Array(options.source_ids.begin(), options.source_ids.end())}}));
+}
+
+}  // namespace tokenloom

@@ -1,0 +1,59 @@
+#include "order/streaming/ledger.hpp"
+
+namespace tokenloom {
+
+Ledger::Ledger(const LanePosition& from) : run_(from.run), anchor_(from), edited_(from.sources.size()) {
+  for (const auto& source : from.sources) front_.push_back(source->anchor);
+}
+
+SourcePosition& Ledger::edit(uint32_t source) {
+  if (edited_[source] == nullptr) {
+    auto copy = std::make_shared<SourcePosition>(*anchor_.sources[source]);
+    edited_[source] = copy.get();
+    edited_numbers_.push_back(source);
+    anchor_.sources[source] = std::move(copy);
+  }
+  return *edited_[source];
+}
+
+void Ledger::add_change(uint32_t source, std::optional<Run> run) {
+  edit(source);
+  changes_.push_back({source, front_[source], run});
+  release(0);
+}
+
+void Ledger::release(size_t count) {
+  while (!changes_.empty() && (count > 0 || !changes_.front().run)) {
+    Change& change = changes_.front();
+    edit(change.source).anchor = std::move(change.progress);
+    if (change.run) {
+      anchor_.run = *change.run;
+      --count;
+    }
+    changes_.pop_front();
+  }
+}
+
+void Ledger::count_row(const Row& row) {
+  for (const Piece& piece : row.pieces) {
+    EmitCounts& counts = edit(piece.document.source).counts.emitted;
+    counts.documents += piece.first;
+    counts.tokens += piece.length - piece.overlap;
+    counts.overlap += piece.overlap;
+  }
+  edit(row.pieces.back().document.source).counts.emitted.padding += row.padding;
+}
+
+LanePosition Ledger::save(size_t& bytes) {
+  bytes +=
+      edited_numbers_.size() * sizeof(SourcePosition) + anchor_.sources.size() * sizeof anchor_.sources[0];
+  for (const uint32_t source : edited_numbers_) {
+    SourceCounts& counts = std::exchange(edited_[source], nullptr)->counts;
+    counts.read = front_[source].counts;
+    counts.passes = front_[source].cursor.pass;
+  }
+  edited_numbers_.clear();
+  return anchor_;
+}
+
+}  // namespace tokenloom

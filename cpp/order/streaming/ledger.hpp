@@ -1,0 +1,50 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "order/streaming/position.hpp"
+
+namespace tokenloom {
+
+// A lane's progress at two places. The front is where the mixer stands. The anchor trails it, at the first
+// document that the packer has not released, and is what a state holds: a mixer made from the anchor gives
+// the documents from there on again.
+class Ledger {
+ public:
+  explicit Ledger(const LanePosition& from);
+
+  std::span<SourceProgress> front() { return front_; }
+  Run& run() { return run_; }
+
+  // Call one of these after each change to a source's front.
+  void note_change(uint32_t source) { add_change(source, std::nullopt); }
+  void note_document(uint32_t source) { add_change(source, run_); }
+  // Moves the anchor past `count` documents, and on past the records that were left out after them.
+  void release(size_t count);
+
+  void count_row(const Row& row);
+
+  // The lane at its anchor. Adds to `bytes` the memory that this takes beyond the last one saved.
+  LanePosition save(size_t& bytes);
+
+ private:
+  struct Change {
+    uint32_t source;
+    SourceProgress progress;
+    std::optional<Run> run;  // Set if the change gave a document.
+  };
+
+  void add_change(uint32_t source, std::optional<Run> run);
+  SourcePosition& edit(uint32_t source);
+
+  std::vector<SourceProgress> front_;
+  Run run_;
+  std::deque<Change> changes_;  // From the anchor to the front.
+  LanePosition anchor_;
+  // The sources that have moved since the last save. They are copies, which no saved position shares.
+  std::vector<SourcePosition*> edited_;
+  std::vector<uint32_t> edited_numbers_;
+};
+
+}  // namespace tokenloom

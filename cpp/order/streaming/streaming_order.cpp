@@ -1,0 +1,184 @@
+#include "order/streaming/streaming_order.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "order/streaming/mixer.hpp"
+
+namespace tokenloom {
+namespace {
+
+// Lanes that have not begun are opened this far ahead of their first row, so that they read side by side, and
+// a rank with very many pays only for those that it reaches.
+constexpr size_t kLanesAhead = 16;
+
+std::vector<double> weights_of(std::span<const Source> sources) {
+  std::vector<double> weights;
+  weights.reserve(sources.size());
+  for (const Source& source : sources) weights.push_back(source.weight);
+  return weights;
+}
+
+void check_position(const OrderSetup& setup, const LanePosition& lane) {
+  bool valid = lane.sources.size() == setup.sources.size() && lane.run.source < setup.sources.size() &&
+               lane.lane < setup.mix.lanes;
+  for (size_t i = 0; valid && i < setup.sources.size(); ++i) {
+    const Cursor& cursor = lane.sources[i]->anchor.cursor;
+    valid = setup.sources[i].documents || cursor.window || cursor.taken + cursor.part == 0;
+  }
+  if (!valid)
+    throw StateError("lane " + std::to_string(lane.lane) + " of the state does not fit the sources");
+}
+
+class StreamingOrder final : public RowSource {
+ public:
+  StreamingOrder(const OrderSetup& setup, StreamingPosition::Lanes from)
+      : setup_(setup),
+        schedule_(weights_of(setup.sources), setup.layout.fit().limit),
+        saved_(std::move(from)),
+        lanes_(saved_.size()),
+        by_number_(setup.mix.lanes) {
+    for (size_t i = 0; i < lanes_.size(); ++i) {
+      check_position(setup, *saved_[i]);
+      by_number_[saved_[i]->lane] = &lanes_[i];
+    }
+  }
+
+  bool has_lane(uint64_t number) const { return by_number_[number] != nullptr; }
+
+  // Checks the lanes that have begun against the data. They all start reading before any is waited for.
+  void resume() {
+    for (size_t i = 0; i < lanes_.size(); ++i) {
+      if (!saved_[i]->is_at_start()) open_mixer(i);
+    }
+    for (size_t i = 0; i < lanes_.size(); ++i) {
+      if (!saved_[i]->is_at_start()) open_packer(i);
+    }
+    take_notices();  // They were given before the state was saved.
+  }
+
+  uint64_t plan(uint64_t first, uint64_t count, std::span<Row> own) override {
+    for (uint64_t i = 0; i < count; ++i) {
+      Lane* lane = by_number_[(first + i) % by_number_.size()];
+      if (lane == nullptr) continue;
+      setup_.workers.check_cancelled();
+      const auto index = static_cast<size_t>(lane - lanes_.data());
+      if (!lane->packer) open_packer(index);
+      note_moved(index);
+      Row other;
+      const bool is_own = i % setup_.ranks == setup_.rank && i / setup_.ranks < own.size();
+      Row& row = is_own ? own[i / setup_.ranks] : other;
+      if (!lane->packer->next(row)) return i;
+      lane->mixer->ledger().count_row(row);
+    }
+    return count;
+  }
+
+  std::shared_ptr<const OrderPosition> save() override {
+    return save_moved([](const LanePosition& /*before*/, LanePosition now) { return now; });
+  }
+
+  // Dropped rows stay ahead of the position: with another batch size, a resumed run may yet take them.
+  std::shared_ptr<const OrderPosition> save_as_dropped() override {
+    return save_moved([](LanePosition before, const LanePosition& now) {
+      for (size_t i = 0; i < now.sources.size(); ++i) {
+        SourcePosition source = *before.sources[i];
+        SourceCounts counts = now.sources[i]->counts;
+        counts.read.dropped_documents += counts.emitted.documents - source.counts.emitted.documents;
+        counts.read.dropped_tokens += counts.emitted.tokens - source.counts.emitted.tokens;
+        counts.emitted = source.counts.emitted;
+        source.counts = counts;
+        before.sources[i] = std::make_shared<SourcePosition>(std::move(source));
+      }
+      return before;
+    });
+  }
+
+  std::vector<Notice> take_notices() override {
+    collect_notices();
+    return std::exchange(notices_, {});
+  }
+
+ private:
+  struct Lane {
+    std::unique_ptr<Mixer> mixer;
+    std::unique_ptr<Packer> packer;
+    bool moved = false;  // Since the last save.
+  };
+
+  void open_mixer(size_t index) {
+    if (!lanes_[index].mixer)
+      lanes_[index].mixer = std::make_unique<Mixer>(setup_, schedule_, *saved_[index], lanes_.size());
+  }
+
+  void open_packer(size_t index) {
+    for (size_t i = index; i < std::min(index + kLanesAhead, lanes_.size()); ++i) open_mixer(i);
+    Lane& lane = lanes_[index];
+    lane.mixer->verify();
+    lane.packer = setup_.layout.open(*lane.mixer, saved_[index]->packer);
+    note_moved(index);
+  }
+
+  void note_moved(size_t index) {
+    if (!std::exchange(lanes_[index].moved, true)) moved_.push_back(index);
+  }
+
+  void collect_notices() {
+    for (const size_t index : moved_)
+      std::ranges::move(lanes_[index].mixer->take_notices(), std::back_inserter(notices_));
+  }
+
+  // Saves `choose(the lane as last saved, the lane now)` for each lane that has moved.
+  template <typename Choose>
+  std::shared_ptr<const OrderPosition> save_moved(Choose choose) {
+    collect_notices();
+    size_t bytes = saved_.size() * sizeof saved_[0];
+    for (const size_t index : moved_) {
+      Lane& lane = lanes_[index];
+      LanePosition now = lane.mixer->ledger().save(bytes);
+      now.packer = lane.packer->position();
+      saved_[index] = std::make_shared<LanePosition>(choose(*saved_[index], std::move(now)));
+      lane.moved = false;
+    }
+    moved_.clear();
+    return std::make_shared<StreamingPosition>(saved_, bytes);
+  }
+
+  const OrderSetup setup_;
+  const Schedule schedule_;
+  StreamingPosition::Lanes saved_;
+  std::vector<Lane> lanes_;       // Beside `saved_`.
+  std::vector<Lane*> by_number_;  // Null for another rank's lane.
+  std::vector<size_t> moved_;
+  std::vector<Notice> notices_;
+};
+
+}  // namespace
+
+std::vector<uint64_t> lanes_of_rank(uint64_t lanes, uint64_t rank, uint64_t ranks, uint64_t row) {
+  const uint64_t step = std::gcd(lanes, ranks);
+  std::vector<uint64_t> needed;
+  for (uint64_t lane = (row + rank) % step; lane < lanes; lane += step) needed.push_back(lane);
+  return needed;
+}
+
+std::unique_ptr<RowSource> open_streaming_order(const OrderSetup& setup, const OrderPosition* from,
+                                                std::optional<uint64_t> row) {
+  const std::vector<uint64_t> needed =
+      lanes_of_rank(setup.mix.lanes, setup.rank, setup.ranks, row.value_or(0));
+  StreamingPosition::Lanes lanes;
+  if (from) {
+    lanes = dynamic_cast<const StreamingPosition&>(*from).lanes();
+  } else {
+    for (const uint64_t lane : needed)
+      lanes.push_back(std::make_shared<LanePosition>(LanePosition::start(lane, setup.sources.size())));
+  }
+  auto order = std::make_unique<StreamingOrder>(setup, std::move(lanes));
+  for (const uint64_t lane : needed) {
+    if (row && !order->has_lane(lane)) throw StateError("the state lacks lane " + std::to_string(lane));
+  }
+  order->resume();
+  return order;
+}
+
+}  // namespace tokenloom

@@ -1,0 +1,89 @@
+#include <algorithm>
+#include <string>
+
+#include "packing/packers.hpp"
+
+namespace tokenloom {
+namespace {
+
+// Larger groups pad less, and cost more memory and more time on a resume.
+uint64_t best_fit_group_rows(const Spec& spec, uint64_t width) {
+  constexpr uint64_t kRows = 256;
+  constexpr uint64_t kMostTokens = 1 << 24;
+  const std::optional<Spec> order = spec.option("order");
+  return !order || order->count("version") == 1 ? kRows : std::clamp<uint64_t>(kMostTokens / width, 4, kRows);
+}
+
+Fit::Overflow overflow_of(const Spec& layout) {
+  const std::string kind = layout.text("kind");
+  const std::string overflow = layout.text("overflow");
+  if (kind == "crop" || overflow == "crop") return Fit::Overflow::kCrop;
+  if (kind == "concat" && overflow.empty()) return Fit::Overflow::kKeep;
+  if (overflow == "split") return Fit::Overflow::kKeep;
+  if (overflow == "truncate" || (kind == "pad" && overflow.empty())) return Fit::Overflow::kTruncate;
+  return Fit::Overflow::kDrop;
+}
+
+// Adds to each row how much of the model's input is padding.
+class Padded final : public Packer {
+ public:
+  Padded(std::unique_ptr<Packer> packer, uint64_t inputs) : packer_(std::move(packer)), inputs_(inputs) {}
+
+  bool next(Row& row) override {
+    if (!packer_->next(row)) return false;
+    row.padding = inputs_ - std::min(inputs_, row.tokens());
+    return true;
+  }
+  PackerPosition position() const override { return packer_->position(); }
+
+ private:
+  std::unique_ptr<Packer> packer_;
+  uint64_t inputs_;
+};
+
+class DocumentLayout final : public Layout {
+ public:
+  DocumentLayout(const Spec& spec, const Spec& layout)
+      : kind_(layout.text("kind")),
+        inputs_(spec.count("seq_len") - spec.has("row_bos")),
+        width_(inputs_ + spec.flag("next_token_targets")),
+        fit_{overflow_of(layout), width_, spec.flags("split_sources")} {
+    if (spec.count("seq_len") == 0 || width_ == 0) throw RecipeError("seq_len leaves no room for a token");
+    const uint64_t widest = spec.flag("next_token_targets") ? spec.count("seq_len") : width_;
+    stride_ = layout.limit("stride").value_or(widest);
+    if (stride_ > widest) {
+      throw RecipeError("a stride of " + std::to_string(stride_) +
+                        " would skip tokens between rows; use at most " + std::to_string(widest));
+    }
+    group_rows_ = best_fit_group_rows(spec, width_);
+  }
+
+  const Fit& fit() const override { return fit_; }
+  bool has_one_document_a_row() const override { return kind_ != "concat" && kind_ != "best_fit"; }
+
+  std::unique_ptr<Packer> open(DocumentQueue& queue, const PackerPosition& from) const override {
+    return std::make_unique<Padded>(open_bare(queue, from), kind_ == "records" ? 0 : inputs_);
+  }
+
+ private:
+  std::unique_ptr<Packer> open_bare(DocumentQueue& queue, const PackerPosition& from) const {
+    if (has_one_document_a_row()) return open_single(queue);
+    if (kind_ == "best_fit") return open_best_fit(queue, from, width_, group_rows_);
+    return open_concat(queue, from, width_, stride_);
+  }
+
+  const std::string kind_;
+  const uint64_t inputs_;  // Tokens of documents among a row's inputs.
+  const uint64_t width_;   // The same, with the one that is only a target.
+  const Fit fit_;
+  uint64_t stride_ = 0;
+  uint64_t group_rows_ = 0;
+};
+
+}  // namespace
+
+std::shared_ptr<const Layout> document_layout(const Spec& spec) {
+  return std::make_shared<DocumentLayout>(spec, *spec.option("layout"));
+}
+
+}  // namespace tokenloom

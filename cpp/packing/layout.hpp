@@ -1,0 +1,64 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "json/spec.hpp"
+#include "tokenloom/error.hpp"
+#include "tokenloom/row.hpp"
+
+namespace tokenloom {
+
+// The documents that a packer draws on, in their final order.
+class DocumentQueue {
+ public:
+  virtual ~DocumentQueue() = default;
+
+  // Nothing at the end of the run.
+  virtual std::optional<Document> next() = 0;
+  // The oldest `count` documents that were still held are wholly in rows, so a resume need not draw them
+  // again.
+  virtual void release(size_t count) = 0;
+
+  virtual uint64_t key() const = 0;  // For the packer's random choices.
+  virtual bool shuffles() const = 0;
+};
+
+// Where a packer stands, counted from the first document that it has not released.
+struct PackerPosition {
+  uint64_t offset = 0;  // Tokens of that document that lie before the next row.
+  uint64_t done = 0;    // Past those: tokens that a row has held already, or rows given of the open group.
+  // The number of the next group or example, which seeds its random choices. It survives a change of recipe.
+  uint64_t ordinal = 0;
+};
+
+// Plans rows from documents, looking only at their lengths. Between calls it has released every document that
+// lies wholly before the next row.
+class Packer {
+ public:
+  virtual ~Packer() = default;
+
+  // Fills an empty row, or returns false at the end.
+  virtual bool next(Row& row) = 0;
+  virtual PackerPosition position() const = 0;
+};
+
+// How documents become rows. Immutable.
+class Layout {
+ public:
+  virtual ~Layout() = default;
+
+  virtual const Fit& fit() const = 0;
+  virtual bool has_one_document_a_row() const { return false; }
+  // Draws again the documents that a packer at `from` held. This and `documents` must outlive the packer.
+  virtual std::unique_ptr<Packer> open(DocumentQueue& documents, const PackerPosition& from) const = 0;
+};
+
+// Each throws RecipeError if the settings cannot work.
+
+// The layouts that leave tokens as they are: concat, crop, pad and best_fit.
+std::shared_ptr<const Layout> document_layout(const Spec& spec);
+// The documents as one stream, cut into examples for the denoisers.
+std::shared_ptr<const Layout> example_layout(const Spec& spec);
+
+}  // namespace tokenloom

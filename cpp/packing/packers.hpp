@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+
+#include "packing/layout.hpp"
+
+// The packers that leave tokens as they are. `width` is how many tokens of documents a row takes.
+namespace tokenloom {
+
+// Documents joined and cut. Row i starts at token i * stride; precondition: 0 < stride <= width.
+std::unique_ptr<Packer> open_concat(DocumentQueue& queue, const PackerPosition& from, uint64_t width,
+                                    uint64_t stride);
+
+// One document a row, as the layout's Fit left it.
+std::unique_ptr<Packer> open_single(DocumentQueue& queue);
+
+// Whole documents packed with little padding, in groups of about `group_rows` rows. One that is wider than a
+// row is split.
+std::unique_ptr<Packer> open_best_fit(DocumentQueue& queue, const PackerPosition& from, uint64_t width,
+                                      uint64_t group_rows);
+
+}  // namespace tokenloom

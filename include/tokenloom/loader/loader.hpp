@@ -1,0 +1,4 @@
+#pragma once
+
+// An earlier name of <tokenloom/loader.hpp>.
+#include "../loader.hpp"

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "document.hpp"
+#include "encoder.hpp"
+#include "holdout.hpp"
+
+namespace tokenloom {
+
+class TokenDocuments;
+
+// One source of a recipe: either `input` with `encoder`, or `documents`.
+struct Source {
+  std::string name;
+  double weight = 1;
+  uint64_t key = 0;  // Sets its random choices apart from other sources'. It stays when others come and go.
+  std::optional<TokenId> bos;
+  std::optional<TokenId> eos;
+
+  std::shared_ptr<const RecordInput> input;
+  std::shared_ptr<const RecordEncoder> encoder;
+  bool keep_records = false;
+
+  std::shared_ptr<const TokenDocuments> documents;
+  std::optional<TokenId> held_eos;  // What `documents` end in already. One that is nothing else is empty.
+  Holdout holdout;                  // For `documents`; an encoder applies its own.
+
+  // Names a document for a user: its file and line, or its number in a store.
+  std::string locate(const Origin& origin) const;
+};
+
+// Something about a source that the user should hear of once.
+struct Notice {
+  enum class Kind : uint8_t {
+    kSkipped,
+    kSpecialText,
+    kFirstRepeat,
+    kFirstDrop,
+    kNoDocuments,
+    kNarrowWindow,
+    kTemplate
+  };
+
+  Kind kind;
+  std::string message;
+};
+
+}  // namespace tokenloom

@@ -1,0 +1,4 @@
+#pragma once
+
+// An earlier name of <tokenloom/tokenizer.hpp>.
+#include "../../tokenizer.hpp"

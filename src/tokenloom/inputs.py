@@ -1,0 +1,99 @@
+"""A listed source, and its way from records to documents. The loader and `tokenize` share both."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from typing import TypeVar
+
+from . import _core
+from .catalog import Listing, resolve
+from .errors import RecipeError
+from .host import Host
+from .recipe.checks import parse_option
+from .recipe.source import Holdout, Source
+from .recipe.templates import TEMPLATES, Template, Text
+from .store.documents import Documents, open_documents
+from .templates import Encoding, plan_encoding
+from .tokenizer import Tokenizer, details
+
+InputType = TypeVar("InputType", bound="Input")
+
+
+@dataclasses.dataclass
+class Input:
+    source: Source
+    name: str
+    listing: Listing
+    template: Template
+    documents: Documents | None = None  # If it is tokenized already.
+
+    @classmethod
+    def of(
+        cls: type[InputType], source: Source, name: str, listing: Listing, shuffled: bool = False
+    ) -> InputType:
+        """`shuffled` says that its documents will be read in random order."""
+        documents = None if listing.kind == "records" else open_documents(listing, shuffled=shuffled)
+        template = parse_option(
+            source.template or ("tokens" if listing.holds_ids else "text"), TEMPLATES, "template"
+        )
+        if documents and (source.field or template != Text()):
+            raise RecipeError(f"source {name!r} is already tokenized, so it takes no field or template")
+        return cls(source, name, listing, template, documents)
+
+    @property
+    def stored_bytes(self) -> int:
+        return (self.documents or self.listing).stored_bytes
+
+    @property
+    def holdout(self) -> _core.Holdout:
+        part = self.source.holdout
+        return _core.Holdout(
+            *((part.fraction, part.part == "validation") if isinstance(part, Holdout) else (0, False))
+        )
+
+    def plan_encoding(
+        self, tokenizer: Tokenizer, crop_chars: int = 0, ignore_index: int = -100, hashed: bool = False
+    ) -> Encoding:
+        """`hashed` asks for each text's hash, which a store keeps."""
+        return plan_encoding(self.template, self.source.field, tokenizer, crop_chars, ignore_index, hashed)
+
+    def open(self, encoding: Encoding, services: Services) -> tuple[_core.RecordInput, _core.RecordEncoder]:
+        encoder = encoding.open(services.tokenizer, self.holdout, services.stack)
+        return services.host.open(self.listing, encoding.fields, services.max_record_bytes), encoder
+
+
+class Services:
+    """The Python threads that serve one run of the engine, for all its inputs."""
+
+    def __init__(self, load_tokenizer: Callable[[], Tokenizer], threads: int, max_record_bytes: int) -> None:
+        self._load_tokenizer = load_tokenizer
+        self._threads = threads
+        self.max_record_bytes = max_record_bytes
+        self.stack = ExitStack()
+
+    @functools.cached_property
+    def host(self) -> Host:
+        return self.stack.enter_context(closing(Host(self._threads)))
+
+    @functools.cached_property
+    def tokenizer(self) -> _core.Tokenizer:
+        return self.stack.enter_context(closing(details(self._load_tokenizer()).open(self._threads))).core
+
+    def close(self) -> None:
+        """Cancels the engine's calls that wait for them, so do this before waiting for its threads."""
+        self.stack.close()
+
+
+def list_files(source: Source, revision: str | None = None) -> Listing:
+    """`revision` applies if the source names none."""
+    return resolve(
+        source.path,
+        format=source.format,
+        config=source.config,
+        split=source.split,
+        data_dir=source.data_dir,
+        revision=source.revision or revision,
+    )

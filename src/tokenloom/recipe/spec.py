@@ -1,0 +1,88 @@
+"""A recipe as one complete value: what the engine runs, and what a state is compared with."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any
+
+from .checks import Option, Settings
+from .recipe import KEYS, Recipe
+
+# A key that an earlier Spec lacks has its default, so this goes up only if a default changes.
+SPEC_VERSION = 1
+# The layout of `tl.records`, which no recipe can ask for.
+RECORDS_LAYOUT = {"kind": "records"}
+
+Keys = Mapping[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Spec:
+    """Every value is JSON, with every default written out."""
+
+    order: Keys  # Decides which tokens go in which row.
+    sources: tuple[Keys, ...]  # So do these: each one's name, weight and `identity`.
+    presentation: Keys  # Decides how a batch shows its rows.
+    runtime: Keys  # Decides which rows this process takes, and how. It may differ on a resume.
+    derived: Keys  # Follows from the rest and the tokenizer, such as sentinels' ids. No state holds it.
+
+    @classmethod
+    def of(cls, recipe: Recipe, settled: Keys, sources: Sequence[Keys], derived: Keys) -> Spec:
+        """`settled` has what the recipe left open, such as its layout, and the tokenizer's identity."""
+        given = {name: getattr(recipe, name) for name, key in KEYS.items() if key.part != "given"}
+        parts: dict[str, dict[str, Any]] = {"order": {}, "presentation": {}, "runtime": {}}
+        for name, value in {**given, **settled}.items():
+            parts[part_of(name).replace("fixed", "order")][name] = complete(value)
+        frozen = {part: MappingProxyType(keys) for part, keys in parts.items()}
+        return cls(sources=tuple(sources), derived=MappingProxyType(dict(derived)), **frozen)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What a state holds and compares, apart from the sources."""
+        return {**self.order, **self.presentation}
+
+    def for_engine(self, **runtime: Any) -> str:
+        parts = {"order": self.order, "presentation": self.presentation, "derived": self.derived}
+        whole = {"version": SPEC_VERSION, "runtime": {**self.runtime, **runtime}, **parts}
+        return json.dumps(whole, default=dict)
+
+
+def part_of(name: str) -> str:
+    of_tokenizer = {
+        "tokenizer": "fixed",
+        "special_text": "fixed",
+        "bos": "order",
+        "eos": "order",
+        "pad": "presentation",
+    }
+    return of_tokenizer.get(name) or KEYS[name].part
+
+
+def complete(value: Any) -> Any:
+    """A setting as JSON, with its defaults written out.
+
+    >>> complete(Concat(stride=32))
+    {'kind': 'concat', 'stride': 32, 'row_bos': False}
+    """
+    if isinstance(value, Settings):
+        changed = value._changed()
+        return ({"kind": value.kind} if isinstance(value, Option) else {}) | {
+            field.name: complete(getattr(value, field.name) if field.name in changed else field.default)
+            for field in dataclasses.fields(value)
+        }
+    if isinstance(value, Mapping):
+        return {name: complete(item) for name, item in value.items()}
+    return [complete(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def complete_settings(saved: Keys) -> dict[str, Any]:
+    """An earlier release's `Spec.settings`, with the keys that it left out or did not have yet."""
+    compared = {name: key for name, key in KEYS.items() if key.part not in ("given", "runtime")}
+    settings = {name: getattr(Recipe, name, None) for name in compared} | {"stop": "each_once", **saved}
+    for name, key in compared.items():
+        is_records = name == "layout" and settings[name] in ("records", RECORDS_LAYOUT)
+        settings[name] = RECORDS_LAYOUT if is_records else complete(key.parse(settings[name], name))
+    return settings
