@@ -206,11 +206,14 @@ def test_a_pickled_dataset_refuses_a_file_that_has_changed(three):
         pickle.loads(pickled)
 
 
-def test_too_many_open_files_is_an_error_with_its_fix(tmp_path):
+def test_many_sources_need_few_open_files_and_too_few_is_an_error_with_its_fix(tmp_path):
     body = """
     import resource
     loader = make([sys.argv[1]] * 60, shuffle={"documents": 60}, on_error="skip")
     resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))
+    print(len(take(loader)))
+    loader.close()
+    resource.setrlimit(resource.RLIMIT_NOFILE, (3, 32))
     try:
         take(loader)
     except tl.DataError as error:
