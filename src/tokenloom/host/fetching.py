@@ -17,7 +17,7 @@ class Fetching:
     def serve(self, channel: _core.SourceChannel, call: _core.SourceCall) -> None:
         self._file.expect([(call.begin, call.end)])
         self._file.seek(call.begin)
-        channel.answer_bytes(call, [self._file.read(call.size)], False, False)
+        channel.answer_bytes(call, self._file.read_chunks(call.size), False, False)
 
     def close(self) -> None:
         self._file.close()

@@ -23,7 +23,7 @@ from .retry import CHANGED, listing_call
 from .urls import redact
 
 _TIMEOUT_SECONDS = 60.0
-_CHUNK_BYTES = 1 << 20
+_CHUNK_BYTES = 256 << 10  # Larger ones make malloc give pages back to the kernel and fault them in again.
 _POOLED_CONNECTIONS = 256  # To each server.
 
 

@@ -19,11 +19,14 @@ class _Download:
         self.chunks = reader.stream(begin, end)
         self.position = begin
         self.end = end
-        self._held = memoryview(b"")
+        self._chunk = b""
+        self._used = 0
 
-    def take(self, most: int) -> memoryview:
-        held = self._held or memoryview(next(self.chunks))
-        taken, self._held = held[:most], held[most:] or memoryview(b"")
+    def take(self, most: int) -> bytes:
+        if self._used == len(self._chunk):
+            self._chunk, self._used = next(self.chunks), 0
+        taken = self._chunk[self._used : self._used + most]
+        self._used += len(taken)
         self.position += len(taken)
         return taken
 
@@ -57,6 +60,10 @@ class RemoteFile(io.RawIOBase):
         return self._position
 
     def read(self, size: int = -1) -> bytes:
+        return b"".join(self.read_chunks(size))
+
+    def read_chunks(self, size: int) -> list[bytes]:
+        """As `read`, without the copy that joins them."""
         end = self._reader.size if size < 0 else min(self._position + size, self._reader.size)
         parts = []
         while self._position < end:
@@ -71,7 +78,7 @@ class RemoteFile(io.RawIOBase):
             self._position = download.position
             if download.position == download.end:
                 self._drop(download)
-        return b"".join(parts)
+        return parts
 
     def _download_up_to(self, end: int) -> _Download:
         at = self._position
