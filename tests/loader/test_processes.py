@@ -221,4 +221,4 @@ def test_many_sources_need_few_open_files_and_too_few_is_an_error_with_its_fix(t
     """
     (tmp_path / "a").mkdir()
     (tmp_path / "a" / "large.jsonl").write_text((json.dumps({"text": "salt " * 200}) + "\n") * 5000)
-    assert finish(start(tmp_path / "a", body)) == ["True"]
+    assert finish(start(tmp_path / "a", body)) == ["3", "True"]
