@@ -1,9 +1,12 @@
 """Ctrl-C and the interpreter's exit reach a tokenizer that is deep inside one long text."""
 
+import os
 import signal
 import subprocess
 import sys
+import time
 
+import psutil
 import pytest
 from support.data import SMALL_TOKENIZER
 from support.vocabularies import tokenizer_file, write_file
@@ -43,6 +46,29 @@ def test_signals_are_handled_inside_a_text_and_leave_the_tokenizer_sound(tmp_pat
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         signal.signal(signal.SIGVTALRM, before)
     assert tokenizer.encode(unit * 50_000).tolist() == expected
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "sys.exit(main(['tokenize', text, '--tokenizer', tokenizer, '--out', text + '.store']))",
+        "next(iter(tokenloom.Loader(text, tokenizer, 16)))",
+    ],
+    ids=["tokenize", "loader"],
+)
+def test_ctrl_c_abandons_one_huge_word(tmp_path, work):
+    """It counts the process's own CPU time, which a busy machine does not stretch."""
+    (tmp_path / "word.txt").write_bytes(b"the" * 50_000_000)
+    script = f"import sys, tokenloom\nfrom tokenloom.cli import main\ntext, tokenizer = sys.argv[1:]\n{work}"
+    command = [sys.executable, "-c", script, tmp_path / "word.txt", SMALL_TOKENIZER]
+    with psutil.Popen(command, stderr=subprocess.DEVNULL) as process:
+        while (before := process.cpu_times().user) < 1 and process.poll() is None:
+            time.sleep(0.02)
+        process.send_signal(signal.SIGINT)
+        _, status, usage = os.wait4(process.pid, 0)
+    (tmp_path / "word.txt").unlink()
+    assert os.waitstatus_to_exitcode(status) in (130, -signal.SIGINT)
+    assert usage.ru_utime - before < 1.2
 
 
 @pytest.mark.parametrize("threads", [1, 2])
