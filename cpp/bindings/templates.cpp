@@ -57,12 +57,12 @@ void bind_prompts(nb::module_& module) {
   module.def("completion_encoder", [](const Handle<Tokenizer>& tokenizer, const PromptOptions& options) {
     return Encoder{completion_encoder(tokenizer.shared, options)};
   });
-  module.def(
-      "ids_encoder", [](const std::array<FieldNames, 3>& fields, const std::vector<FieldNames>& loss_masks,
-                        uint64_t vocab_size, Id bos, Id eos, int64_t ignore_index, const Holdout& holdout) {
-        return Encoder{ids_encoder(
-            {fields[0], fields[1], fields[2], loss_masks, vocab_size, bos, eos, ignore_index, holdout})};
-      });
+  module.def("ids_encoder", [](const std::array<FieldNames, 3>& fields,
+                               const std::vector<FieldNames>& loss_masks, uint64_t vocab_size, Id bos, Id eos,
+                               int64_t ignore_index, const Holdout& holdout, bool refuses_packed) {
+    return Encoder{ids_encoder({fields[0], fields[1], fields[2], loss_masks, vocab_size, bos, eos,
+                                ignore_index, holdout, refuses_packed})};
+  });
 }
 
 }  // namespace
@@ -78,12 +78,13 @@ void bind_templates(nb::module_& module) {
       .def("keeps",
            [](const Holdout& self, const std::string& text) { return self.keeps(hash_bytes(text)); });
 
-  module.def("text_encoder",
-             [](const Handle<Tokenizer>& tokenizer, const FieldNames& field, SpecialText special_text,
-                const Holdout& holdout, bool hashed, uint64_t crop_chars) {
-               return Encoder{std::make_shared<TextEncoder>(
-                   tokenizer.shared, TextOptions{field, special_text, holdout, hashed, crop_chars})};
-             });
+  module.def("text_encoder", [](const Handle<Tokenizer>& tokenizer, const FieldNames& field,
+                                SpecialText special_text, const Holdout& holdout, bool hashed,
+                                uint64_t crop_chars, std::optional<TokenId> bos, std::optional<TokenId> eos) {
+    return Encoder{std::make_shared<TextEncoder>(
+        tokenizer.shared, TextOptions{field, special_text, holdout, hashed, crop_chars, bos, eos})};
+  });
+  module.attr("PACKING_FIELDS") = std::vector<std::string>(kPackingFields.begin(), kPackingFields.end());
   module.def("record_checker", [](const FieldNames& field, const Holdout& holdout) {
     return Encoder{record_checker(field, holdout)};
   });

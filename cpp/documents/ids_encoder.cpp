@@ -46,6 +46,7 @@ struct Lists {
   std::vector<int64_t> labels;
   std::vector<int64_t> mask;
   std::vector<int64_t> loss_mask;
+  std::vector<int64_t> packing;
 };
 
 class IdsEncoder final : public RecordEncoder {
@@ -58,6 +59,9 @@ class IdsEncoder final : public RecordEncoder {
     result.outcomes.resize(records.size());
     std::vector<FieldNames> names = {options_.ids, options_.labels, options_.attention_mask};
     names.insert(names.end(), options_.loss_masks.begin(), options_.loss_masks.end());
+    if (options_.refuses_packed) {
+      for (const char* name : kPackingFields) names.push_back({name});
+    }
     RecordFields fields(records, std::move(names));
     Lists lists;
     for (size_t i = 0; i < records.size(); ++i) {
@@ -89,8 +93,36 @@ class IdsEncoder final : public RecordEncoder {
       read_beside(kFirstLossMask + i, options_.loss_masks[i][0], lists.loss_mask);
       if (!lists.loss_mask.empty()) apply_loss_mask(lists);
     }
+    if (options_.refuses_packed) refuse_packed(fields, lists);
     if (!lists.mask.empty()) remove_padding(lists);
     check(lists);
+  }
+
+  void refuse_packed(const RecordFields& fields, Lists& lists) const {
+    const auto refuse = [](const std::string& name) {
+      throw DataError(
+          "its \"" + name + "\" shows that the record packs several documents, which `boundaries` " +
+          "cannot keep apart: give one document in each record, since the loader packs them itself");
+    };
+    const auto read_list = [&](size_t which) {
+      const size_t field = kFirstLossMask + options_.loss_masks.size() + which;
+      lists.packing.clear();
+      if (fields[field].type == FieldValue::Type::kArray)
+        read_integers(fields, field, kPackingFields[which], lists.packing);
+    };
+    read_list(0);
+    if (std::ranges::count_if(lists.packing, [](int64_t length) { return length > 0; }) > 1)
+      refuse(kPackingFields[0]);
+
+    read_list(1);
+    const std::vector<int64_t>& positions = lists.packing;
+    const std::vector<int64_t>& mask = lists.mask;
+    for (size_t i = 1; i < lists.ids.size(); ++i) {
+      if (!mask.empty() && (mask[i - 1] == 0 || mask[i] == 0)) continue;
+      // Some packers number the documents in the mask: 1, 1, 2, 2, 2.
+      if (!mask.empty() && mask[i] != mask[i - 1]) refuse(options_.attention_mask[0]);
+      if (i < positions.size() && positions[i] <= positions[i - 1]) refuse(kPackingFields[1]);
+    }
   }
 
   static void apply_loss_mask(Lists& lists) {

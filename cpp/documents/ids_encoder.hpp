@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -21,7 +22,12 @@ struct IdsOptions {
   std::optional<TokenId> eos;
   int64_t ignore_index = -100;  // A label with no loss, as -100 always is.
   Holdout holdout;
+  // Rows keep documents apart, so a record that packs several is bad: they would attend to each other.
+  bool refuses_packed = false;
 };
+
+// The fields that show a record to be packed, as TRL and transformers' collators name them.
+constexpr std::array<const char*, 2> kPackingFields = {"seq_lengths", "position_ids"};
 
 // For records that are already tokenized. One with labels is complete, and one without is a text document.
 // Places where the attention mask is 0 are padding, and left out.

@@ -22,6 +22,22 @@ std::string_view crop(std::string_view text, uint64_t width, uint64_t key, Recor
   return text.substr(begin, utf8::skip_characters(text, begin, width) - begin);
 }
 
+// Takes out a leading BOS and a trailing EOS, where the document will get its own.
+void remove_spelled_marks(const TextOptions& options, EncodedRecords& records) {
+  Ragged<TokenId>& ids = records.ids;
+  uint64_t kept = 0;
+  for (size_t i = 0, next = 0; i < ids.size(); ++i) {
+    uint64_t begin = next;
+    uint64_t end = next = ids.offsets[i + 1];
+    if (begin < end && !records.outcomes[i].lacks_bos && ids.values[begin] == options.bos) ++begin;
+    if (begin < end && !records.outcomes[i].lacks_eos && ids.values[end - 1] == options.eos) --end;
+    if (kept < begin)
+      std::copy(ids.values.begin() + begin, ids.values.begin() + end, ids.values.begin() + kept);
+    ids.offsets[i + 1] = kept += end - begin;
+  }
+  ids.values.resize(kept);
+}
+
 }  // namespace
 
 EncodedRecords TextEncoder::encode(std::span<const RawRecord> records, std::span<const uint64_t> keys) const {
@@ -62,6 +78,7 @@ EncodedRecords TextEncoder::encode(std::span<const RawRecord> records, std::span
   EncodedTexts encoded;
   tokenizer_->encode(texts, options_.special_text, encoded);
   result.ids = std::move(encoded.ids);
+  if (options_.special_text == SpecialText::kMatch) remove_spelled_marks(options_, result);
   for (size_t i = 0; i < records.size(); ++i) {
     RecordOutcome& outcome = result.outcomes[i];
     outcome.has_special_text = encoded.has_special_text[i] != 0;

@@ -14,6 +14,9 @@ struct TextOptions {
   Holdout holdout;
   bool hash_texts = false;
   uint64_t crop_chars = 0;  // If not 0, only a random window of this many characters is tokenized.
+  // The marks that documents will get. A text that spells one in the same place does not keep it as well.
+  std::optional<TokenId> bos = std::nullopt;
+  std::optional<TokenId> eos = std::nullopt;
 };
 
 // One string field to its bare ids. Without a tokenizer it only checks and measures the records.

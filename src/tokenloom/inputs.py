@@ -55,10 +55,17 @@ class Input:
         )
 
     def plan_encoding(
-        self, tokenizer: Tokenizer, crop_chars: int = 0, ignore_index: int = -100, hashed: bool = False
+        self,
+        tokenizer: Tokenizer,
+        crop_chars: int = 0,
+        ignore_index: int = -100,
+        hashed: bool = False,
+        boundaries: bool = False,
     ) -> Encoding:
         """`hashed` asks for each text's hash, which a store keeps."""
-        return plan_encoding(self.template, self.source.field, tokenizer, crop_chars, ignore_index, hashed)
+        return plan_encoding(
+            self.template, self.source.field, tokenizer, crop_chars, ignore_index, hashed, boundaries
+        )
 
     def open(self, encoding: Encoding, services: Services) -> tuple[_core.RecordInput, _core.RecordEncoder]:
         encoder = encoding.open(services.tokenizer, self.holdout, services.stack)

@@ -78,3 +78,13 @@ def test_a_truncated_file_is_never_skipped_and_publishes_nothing(tmp_path):
     assert result.returncode == 1 and "truncated" in result.stderr and "Traceback" not in result.stderr
     with pytest.raises(tl.DataError):
         tl.Store(tmp_path / "out")
+
+
+def test_a_warning_counts_no_lines_before_its_split(tmp_path, split_bytes, caplog):
+    line = json.dumps({"text": "a" * 987}) + "\n"
+    (tmp_path / "a.jsonl").write_text(line * 5990 + "[".ljust(999) + "\n" + line * 9)
+    split_bytes(3_000_000)
+    assert sum(1 for _ in tl.records(tmp_path / "a.jsonl", shuffle=False, on_error="skip")) == 5999
+    assert "a.jsonl (line 2991 of those that start from byte 3000000)" in caplog.text
+    with pytest.raises(tl.DataError, match=r"a\.jsonl:5991: "):
+        list(tl.records(tmp_path / "a.jsonl", shuffle=False))

@@ -55,6 +55,7 @@ def test_a_record_that_decompresses_without_end_is_refused_at_the_limit(tmp_path
 
 PROGRAMS = {
     "loader": "with tl.Loader([path], tokenizer, 64) as loader: next(iter(loader))",
+    "tokenize": "sys.exit(tl.cli.main(['tokenize', path, '--tokenizer', tokenizer, '--out', path + '.out']))",
 }
 
 

@@ -137,6 +137,10 @@ def test_closing_releases_the_mappings(store):
         expected = opened[0].tolist()
         assert mappings_of(store) == 1
     assert mappings_of(store) == 0
+    with tl.Loader([store], seq_len=64) as loader:
+        next(iter(loader))
+        assert mappings_of(store) > 0
+    assert mappings_of(store) == 0
     assert opened[0].tolist() == expected
 
 

@@ -141,7 +141,9 @@ class Plan:
             if not source.documents:
                 crop_chars = self.recipe.seq_len + self.recipe.next_token_targets if by_chars else 0
                 tokenizer = self.vocabulary.tokenizer
-                source.encoding = source.plan_encoding(tokenizer, crop_chars, self.recipe.ignore_index)
+                source.encoding = source.plan_encoding(
+                    tokenizer, crop_chars, self.recipe.ignore_index, boundaries=self.recipe.boundaries
+                )
             elif not source.documents.holds_eos:
                 self.vocabulary.require_eos()
 

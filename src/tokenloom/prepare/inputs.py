@@ -83,12 +83,19 @@ class Inputs:
                 )
         return chosen
 
-    def text_tokenizer(self) -> Tokenizer:
-        """A store keeps bare ids, so it needs no EOS even if the tokenizer names none."""
+    def text_tokenizer(self, added: tuple[list[int], list[int]] | None = None) -> Tokenizer:
+        """A store keeps bare ids, so it needs no EOS even if the tokenizer names none.
+
+        `added` is what an export puts before and after a text. A text keeps any other BOS or EOS it spells.
+        """
         tokenizer = self.tokenizer
-        if tokenizer.eos_id is not None and details(tokenizer).special_text == self.special_text:
+        marks = [tokenizer.bos_id, tokenizer.eos_id]
+        bos, eos = marks
+        if added is not None and self.special_text == "match":
+            bos, eos = (mark if mark in ids else None for mark, ids in zip(marks, added, strict=True))
+        if eos is not None and [bos, eos] == marks and details(tokenizer).special_text == self.special_text:
             return tokenizer
-        return Tokenizer.load(tokenizer, special_text=self.special_text, eos=tokenizer.eos_id)
+        return Tokenizer.load(tokenizer, special_text=self.special_text, bos=bos, eos=eos)
 
     @property
     def identity(self) -> list[str]:

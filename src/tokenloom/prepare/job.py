@@ -75,9 +75,10 @@ class _Job:
             tokenizer.pad_id,
             inputs.special_text,
         )
+        added = (self._framing.prefix, self._framing.suffix)
         self._tokenizing = tokenizing.Tokenizing(
             texts=inputs.texts,
-            tokenizer=inputs.text_tokenizer(),
+            tokenizer=inputs.text_tokenizer(None if settings.format == "store" else added),
             id_bytes=formats.id_bytes_for(tokenizer.vocab_size),
             on_error=settings.on_error,
             max_record_bytes=settings.max_record_bytes,

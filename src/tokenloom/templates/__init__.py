@@ -25,13 +25,16 @@ def plan_encoding(
     crop_chars: int,
     ignore_index: int,
     hashed: bool,
+    boundaries: bool,
 ) -> Encoding:
     """`field` is the source's."""
     match template:
         case Text():
             return _plan_text(main_field(field, template.field), tokenizer, crop_chars, hashed)
         case Tokens():
-            return _plan_tokens(template, main_field(field, template.field), tokenizer, ignore_index)
+            return _plan_tokens(
+                template, main_field(field, template.field), tokenizer, ignore_index, boundaries
+            )
         case Chat():
             from .chat import plan_chat  # Jinja2 takes a while to import.
 
@@ -50,15 +53,20 @@ def plan_encoding(
 def _plan_text(field: str | None, tokenizer: Tokenizer, crop_chars: int, hashed: bool) -> Encoding:
     names = field_names(field, *TEXT_FIELDS)
     special_text = _core.SpecialText[details(tokenizer).special_text]
+    bos, eos = tokenizer.bos_id, details(tokenizer).require_eos()
     return Encoding(
         [names],
-        tokenizer.bos_id,
-        details(tokenizer).require_eos(),
-        lambda core, holdout, _: _core.text_encoder(core, names, special_text, holdout, hashed, crop_chars),
+        bos,
+        eos,
+        lambda core, holdout, _: _core.text_encoder(
+            core, names, special_text, holdout, hashed, crop_chars, bos, eos
+        ),
     )
 
 
-def _plan_tokens(template: Tokens, field: str | None, tokenizer: Tokenizer, ignore_index: int) -> Encoding:
+def _plan_tokens(
+    template: Tokens, field: str | None, tokenizer: Tokenizer, ignore_index: int, boundaries: bool
+) -> Encoding:
     fields = [
         field_names(field, "input_ids"),
         field_names(template.labels_field, "labels"),
@@ -69,11 +77,11 @@ def _plan_tokens(template: Tokens, field: str | None, tokenizer: Tokenizer, igno
     ]
     bos, eos = tokenizer.bos_id, details(tokenizer).require_eos()
     return Encoding(
-        fields + loss_masks,
+        fields + loss_masks + [[name] for name in _core.PACKING_FIELDS if boundaries],
         bos,
         eos,
         lambda _, holdout, __: _core.ids_encoder(
-            fields, loss_masks, tokenizer.vocab_size, bos, eos, ignore_index, holdout
+            fields, loss_masks, tokenizer.vocab_size, bos, eos, ignore_index, holdout, boundaries
         ),
     )
 
