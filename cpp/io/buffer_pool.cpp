@@ -40,7 +40,7 @@ std::unique_ptr<Buffer<char>> take_idle(Shelf& shelf) {
 void shelve_or_free(Buffer<char>* buffer) {
   const size_t bytes = buffer->capacity();
   buffer->clear();
-  if ((idle_bytes += bytes) <= kMostIdleBytes) {
+  if (idle_bytes.fetch_add(bytes) + bytes <= kMostIdleBytes) {
     for (std::atomic<Buffer<char>*>& slot : shelf_for(bytes)) {
       Buffer<char>* empty = nullptr;
       if (slot.load(std::memory_order_relaxed) == nullptr && slot.compare_exchange_strong(empty, buffer))
