@@ -88,6 +88,12 @@ void bind_steps(nb::module_& module) {
       .def_prop_ro("source", [](const Piece& self) { return self.document.source; })
       .def_prop_ro("epoch", [](const Piece& self) { return self.document.origin.pass; })
       .def_prop_ro("document_length", [](const Piece& self) { return self.document.full_length(); })
+      .def_prop_ro("record",
+                   [](const Piece& self) -> std::optional<nb::bytes> {
+                     const RawRecord* record = self.document.record;
+                     if (record == nullptr) return std::nullopt;
+                     return nb::bytes(record->bytes.data(), record->bytes.size());
+                   })
       .def_ro("start", &Piece::from)
       .def_ro("length", &Piece::length)
       .def_ro("overlap", &Piece::overlap)

@@ -1,103 +1,300 @@
 #include "documents/chat_encoder.hpp"
 
-#include "documents/record_fields.hpp"
-#include "json/json_writer.hpp"
+#include <algorithm>
+
+#include "chat/jinja/printing.hpp"
+#include "chat/omissions.hpp"
+#include "tokenloom/json.hpp"
 
 namespace tokenloom {
 namespace {
 
+using chat::Omission;
+using chat::Role;
+using jinja::Value;
 using Status = RecordOutcome::Status;
+using Loss = ChatOptions::Loss;
 
-enum Field : uint8_t { kMessages, kPrompt, kCompletion };
-
-std::string as_json(const RecordFields& fields, size_t count) {
-  if (!fields.has(kMessages)) {
-    if (!fields.has(kPrompt)) fields.reject(kMessages, "a list of messages");
-    if (!fields.has(kCompletion)) fields.reject(kCompletion, "text or a list of messages");
-  }
-  std::string json = "[";
-  for (size_t field = 0; field < count; ++field) {
-    if (fields[field].type == FieldValue::Type::kString) {
-      append_json_string(fields[field].bytes, json);
-    } else {
-      json += fields.has(field) ? fields[field].bytes : "null";
-    }
-    json += field + 1 < count ? ',' : ']';
-  }
-  return json;
-}
-
-void check_offsets(const RenderedText& text) {
-  size_t at = 0;
-  bool ordered = true;
-  for (const Reply& reply : text.replies) {
-    ordered &= at <= reply.begin && reply.begin <= reply.marker && reply.marker <= reply.end;
-    at = reply.end;
-  }
-  if (!ordered || at > text.text.size()) throw Error("a rendered conversation's replies are out of order");
-}
-
-class ChatEncoder final : public RecordEncoder {
- public:
-  ChatEncoder(std::shared_ptr<const Tokenizer> tokenizer, std::shared_ptr<ChatChannel> channel,
-              ChatOptions options)
-      : tokenizer_(std::move(tokenizer)), channel_(std::move(channel)), options_(std::move(options)) {}
-
-  EncodedRecords encode(std::span<const RawRecord> records,
-                        std::span<const uint64_t> /*keys*/) const override {
-    EncodedRecords result;
-    result.outcomes.resize(records.size());
-    std::vector<RenderedText> answers = channel_->call(read(records, result));
-    std::vector<RenderedText> texts(records.size());
-    size_t next = 0;
-    for (size_t i = 0; i < records.size(); ++i) {
-      RecordOutcome& outcome = result.outcomes[i];
-      if (outcome.status == Status::kBad) continue;
-      RenderedText& answer = answers.at(next++);
-      outcome.status = answer.status;
-      if (answer.status == Status::kBad) {
-        result.mark_bad(i, std::move(answer.text));
-      } else if (answer.status == Status::kDocument) {
-        check_offsets(answer);
-        outcome.text_bytes = answer.text.size();
-        outcome.lone_surrogates += answer.lone_surrogates;
-        texts[i] = std::move(answer);
-      }
-    }
-    encode_rendered(*tokenizer_, texts, options_.markers, result);
-    for (size_t i = 0; i < records.size(); ++i) {
-      Status& status = result.outcomes[i].status;
-      if (status == Status::kDocument && result.ids[i].empty()) status = Status::kEmpty;
-    }
-    return result;
-  }
-
- private:
-  std::vector<std::string> read(std::span<const RawRecord> records, EncodedRecords& result) const {
-    std::vector<std::string> request;
-    RecordFields fields(records, options_.fields);
-    for (size_t i = 0; i < records.size(); ++i) {
-      try {
-        fields.read(i);
-        request.push_back(as_json(fields, options_.fields.size()));
-        result.outcomes[i].lone_surrogates = fields.lone_surrogates();
-      } catch (const DataError& error) {
-        result.mark_bad(i, error.what());
-      }
-    }
-    return request;
-  }
-
-  const std::shared_ptr<const Tokenizer> tokenizer_;
-  const std::shared_ptr<ChatChannel> channel_;
-  const ChatOptions options_;
+enum Field : uint8_t {
+  kMessages,
+  kPrompt,
+  kCompletion,
+  kSystem,
+  kTools,
+  kVariables,
+  kLabel,
+  kChosen,
+  kHistory,
+  kFunctions
 };
+
+constexpr std::string_view kPartialWeight =
+    "a reply's weight is neither 0 nor 1, and counts as 1, since labels hold no weights\n";
+constexpr std::string_view kNoStop =
+    "the chat template writes no stop token after a reply, so the model cannot learn to stop: end each reply "
+    "with {{ eos_token }} in the template\n";
+
+uint32_t& count_of(Omission::Kind kind, RecordOutcome& outcome) {
+  using enum Omission::Kind;
+  if (kind == kReasoning) return outcome.reasoning_omitted;
+  if (kind == kCall) return outcome.tool_calls_omitted;
+  return kind == kTool ? outcome.tools_omitted : outcome.messages_omitted;
+}
 
 }  // namespace
 
-std::shared_ptr<const RecordEncoder> chat_encoder(std::shared_ptr<const Tokenizer> tokenizer,
-                                                  std::shared_ptr<ChatChannel> channel, ChatOptions options) {
-  return std::make_shared<ChatEncoder>(std::move(tokenizer), std::move(channel), std::move(options));
+// One call's work: renders each record, and then tokenizes them all.
+class ChatEncoder::Batch {
+ public:
+  Batch(const ChatEncoder& encoder, std::span<const RawRecord> records, bool traces = false)
+      : encoder_(encoder),
+        traces_(traces),
+        options_(encoder.options_),
+        fields_(records, options_.fields),
+        reading_{options_.system, !options_.holdout.active()     ? chat::Hashed::kNothing
+                                  : options_.holds_out_by_prompt ? chat::Hashed::kPrompt
+                                                                 : chat::Hashed::kMessages} {
+    texts_.reserve(records.size());
+    for (size_t record = 0; record < records.size(); ++record) {
+      const size_t first = texts_.size();
+      try {
+        fields_.read(record);
+        heap_.reset(jinja::Limits::for_record(records[record].bytes.size()));
+        add_record();
+      } catch (const DataError& error) {
+        texts_.resize(first);
+        result_.outcomes.resize(first);
+        add_row(Status::kBad);
+        result_.mark_bad(first, error.what());
+      }
+    }
+  }
+
+  EncodedRecords finish() {
+    EncodedTexts encoded = encode_rendered(*encoder_.tokenizer_, texts_, encoder_.markers_);
+    result_.ids = std::move(encoded.ids);
+    result_.loss.resize(result_.ids.values.size());
+    std::ranges::fill(result_.loss, 0);
+    for (size_t row = 0; row < texts_.size(); ++row) {
+      RecordOutcome& outcome = result_.outcomes[row];
+      outcome.has_special_text = encoded.has_special_text[row] != 0;
+      if (outcome.status == Status::kDocument && result_.ids[row].empty()) outcome.status = Status::kEmpty;
+      uint8_t* loss = result_.loss.data() + result_.ids.offsets[row];
+      for (const auto& [begin, end] : texts_[row].spans)
+        std::fill(loss + begin, loss + std::max(begin, end), 1);
+    }
+    return std::move(result_);
+  }
+
+  Json finish_trace() {
+    constexpr const char* kOmitted[] = {"message", "part", "reasoning", "call", "tool"};
+    const EncodedRecords encoded = finish();
+    Json::Array documents;
+    for (size_t row = 0; row < texts_.size() && documents.size() < traced_.size(); ++row) {
+      if (encoded.outcomes[row].status != Status::kDocument) continue;
+      const Trace& trace = traced_[documents.size()];
+      Json::Array stretches, omitted;
+      for (size_t i = 0; i < std::min(trace.messages.size(), texts_[row].spans.size()); ++i) {
+        const ByteRange tokens = texts_[row].spans[i];
+        stretches.emplace_back(
+            Json::Array{trace.messages[i].first, trace.messages[i].second, tokens.begin, tokens.end});
+      }
+      for (const auto& [kind, index] : trace.omissions)
+        omitted.emplace_back(Json::Array{kOmitted[static_cast<size_t>(kind)], index});
+      documents.emplace_back(
+          Json::Object{{"length", encoded.ids[row].size()}, {"stretches", stretches}, {"omitted", omitted}});
+    }
+    return documents;
+  }
+
+ private:
+  struct Trace {
+    std::vector<std::pair<size_t, std::string>> messages;  // The index and role for each span.
+    std::vector<Omission> omissions;
+  };
+
+  RecordOutcome& add_row(Status status) {
+    texts_.emplace_back();
+    result_.outcomes.emplace_back().status = status;
+    return result_.outcomes.back();
+  }
+
+  Value value_of(Field field, uint32_t& lone_surrogates) {
+    if (!fields_.has(field)) return {};
+    const auto& [type, bytes, replaced] = fields_[field];
+    return type == FieldValue::Type::kString ? heap_.text(bytes) : from_json(heap_, bytes, lone_surrogates);
+  }
+
+  void read_conversation() {
+    uint32_t lone_surrogates = fields_.lone_surrogates();
+    const auto value = [&](Field field) { return value_of(field, lone_surrogates); };
+    chat::ChatRecord record{value(kMessages),
+                            {},
+                            {},
+                            value(kSystem),
+                            value(kTools),
+                            value(kVariables),
+                            value(kLabel),
+                            value(kChosen),
+                            {},
+                            value(kFunctions)};
+    if (!record.messages.is_given()) {
+      record.prompt = options_.prompt.empty() ? value(kPrompt) : heap_.copy(options_.prompt.fill(fields_));
+      record.completion =
+          options_.completion.empty() ? value(kCompletion) : heap_.copy(options_.completion.fill(fields_));
+      record.history = value(kHistory);
+      if (!record.prompt.is_given() && !record.chosen.is_indexed()) {
+        options_.fields[kMessages].empty() ? fields_.reject(kPrompt, "text or a list of messages")
+                                           : fields_.reject(kMessages, "a list of messages");
+      }
+      if (!record.completion.is_given() && !record.chosen.is_given() && !options_.prompts_only) {
+        fields_.reject(kCompletion, "text or a list of messages");
+      }
+      options_.ignored.add_warnings(fields_, warnings_);
+    }
+    chat::read_conversation(record, reading_, heap_, conversation_);
+    conversation_.lone_surrogates += lone_surrogates;
+  }
+
+  void add_record() {
+    warnings_.clear();
+    read_conversation();
+    std::vector<chat::Message>& messages = conversation_.messages;
+    if (options_.holdout.active() && !options_.holdout.keeps(conversation_.hash))
+      return void(add_row(Status::kHeldOut));
+    if (messages.empty()) return void(add_row(Status::kEmpty));
+    if (conversation_.is_rejected && !options_.prompts_only) {
+      return attach_warnings(std::string(kRejectedWarning), add_row(Status::kEmpty), result_);
+    }
+    template_ = (conversation_.tools.is_given() ? options_.tool_template : options_.usual_template).get();
+    respell(conversation_, template_->spelling, heap_);
+    label_origins(conversation_, origins_);
+    if (conversation_.has_partial_weight) warnings_ += kPartialWeight;
+
+    bool is_last_reply = true;
+    for (auto message = messages.rbegin(); message != messages.rend(); ++message) {
+      message->is_trained &= is_last_reply || options_.loss != Loss::kLast;
+      is_last_reply &= message->role != Role::kAssistant;
+    }
+    const size_t first_row = texts_.size();
+    add_documents();
+    for (size_t row = first_row; row + 1 < texts_.size(); ++row) result_.outcomes[row].continues = true;
+    result_.outcomes[first_row].lone_surrogates = conversation_.lone_surrogates;
+    attach_warnings(warnings_, result_.outcomes[first_row], result_);
+  }
+
+  void add_documents() {
+    const std::vector<chat::Message>& messages = conversation_.messages;
+    size_t done = 0;
+    for (size_t reply = 0; options_.splits_turns && reply < messages.size(); ++reply) {
+      if (!messages[reply].is_trained) continue;
+      add_document(options_.prompts_only ? reply : reply + 1, done);
+      done = reply + 1;
+    }
+    if (done > 0) return;
+    size_t count = messages.size();
+    while (options_.prompts_only && count > 0 && messages[count - 1].role == Role::kAssistant) --count;
+    add_document(count, 0);
+  }
+
+  // Of the first `count` messages. Those before `first_new` were in the document before.
+  void add_document(size_t count, size_t first_new) {
+    RecordOutcome& outcome = add_row(count > 0 ? Status::kDocument : Status::kEmpty);
+    if (count == 0) return;
+    const chat::Rendering rendering =
+        template_->render(conversation_, origins_, count, options_.prompts_only, heap_, options_.fallback);
+    RenderedText& text = texts_.back();
+    text.text = rendering.text;
+    if (options_.special_text == SpecialText::kPlain) {
+      text.verbatim.reserve(count + 2);
+      template_->find_typed_text(rendering, text.verbatim);
+    }
+    outcome.unlabelled = options_.prompts_only;
+    if (!options_.prompts_only) mark_trained(rendering, first_new, text);
+    outcome.text_bytes = text.text.size();
+    note_omissions(rendering, first_new, outcome);
+    if (traces_) keep_trace(rendering, text);
+  }
+
+  // Asks for the tokens of every message, in place of those that are trained on.
+  void keep_trace(const chat::Rendering& rendering, RenderedText& text) {
+    if (options_.prompts_only) find_turns(rendering, template_->marks, encoder_.markers_.finder(), turns_);
+    Trace& trace = traced_.emplace_back(Trace{{}, omissions_});
+    text.spans.clear();
+    for (const chat::Turn& stretch : find_messages(rendering, turns_)) {
+      if (!text.spans.empty() && stretch.begin < text.spans.back().end) continue;
+      text.spans.push_back({stretch.begin, stretch.end});
+      trace.messages.emplace_back(stretch.message, role_name(conversation_.messages[stretch.message]));
+    }
+  }
+
+  void mark_trained(const chat::Rendering& rendering, size_t first_new, RenderedText& text) {
+    const auto is_trained = [&](const chat::Turn& turn) {
+      return turn.message >= first_new && conversation_.messages[turn.message].is_trained;
+    };
+    find_turns(rendering, template_->marks, encoder_.markers_.finder(), turns_);
+    if (!turns_.empty() && !turns_.back().is_closed && turns_.back().end == text.text.size() &&
+        is_trained(turns_.back())) {
+      text.text += template_->added_stop;
+      turns_.back().end = text.text.size();
+      turns_.back().is_closed = !template_->added_stop.empty();
+      if (!turns_.back().is_closed) warnings_ += kNoStop;
+    }
+    if (options_.loss == Loss::kAll) return text.spans.push_back({0, text.text.size()});
+    if (template_->has_generation_tags) turns_ = generation_blocks(rendering, turns_);
+    text.spans.reserve(turns_.size());
+    for (const chat::Turn& turn : turns_) {
+      if (is_trained(turn) && turn.begin < turn.end) text.spans.push_back({turn.begin, turn.end});
+    }
+  }
+
+  void note_omissions(const chat::Rendering& rendering, size_t first_new, RecordOutcome& outcome) {
+    using enum Omission::Kind;
+    find_omissions(rendering, omissions_);
+    for (const Omission& omission : omissions_) {
+      if (omission.kind == kTool ? first_new > 0 : omission.index < first_new) continue;
+      ++count_of(omission.kind, outcome);
+      if (const std::string line = warning_for(omission, conversation_);
+          warnings_.find(line) == std::string::npos)
+        warnings_ += line;
+    }
+  }
+
+  const ChatEncoder& encoder_;
+  const bool traces_;
+  const ChatOptions& options_;
+  RecordFields fields_;
+  const chat::ReadingOptions reading_;
+  std::vector<RenderedText> texts_;  // One for each outcome.
+  std::vector<Trace> traced_;
+  EncodedRecords result_;
+
+  // Of the current record.
+  jinja::Heap heap_;
+  const chat::ChatTemplate* template_ = nullptr;
+  chat::Conversation conversation_;
+  chat::Origins origins_;
+  std::vector<chat::Turn> turns_;
+  std::vector<Omission> omissions_;
+  std::string warnings_;
+};
+
+ChatEncoder::ChatEncoder(std::shared_ptr<const Tokenizer> tokenizer, ChatOptions options)
+    : tokenizer_(std::move(tokenizer)), options_(std::move(options)), markers_(options_.markers) {
+  options_.prompt.add_fields(options_.fields);
+  options_.completion.add_fields(options_.fields);
+  options_.ignored.add_fields(options_.fields);
+}
+
+EncodedRecords ChatEncoder::encode(std::span<const RawRecord> records,
+                                   std::span<const uint64_t> /*keys*/) const {
+  return Batch(*this, records).finish();
+}
+
+std::string ChatEncoder::trace(std::string_view record) const {
+  RawRecord raw;
+  raw.bytes = record;
+  return Batch(*this, {&raw, 1}, true).finish_trace().dump();
 }
 
 }  // namespace tokenloom

@@ -13,7 +13,7 @@ namespace {
 
 using Status = RecordOutcome::Status;
 
-enum Field : uint8_t { kPrompt, kReply, kInput };
+enum Field : uint8_t { kPrompt, kReply, kInput, kLabel };
 
 // Two texts for each record: empty ones where it is no document.
 using TextPairs = std::vector<std::string>;
@@ -21,7 +21,13 @@ using TextPairs = std::vector<std::string>;
 class PromptEncoder : public RecordEncoder {
  public:
   PromptEncoder(std::shared_ptr<const Tokenizer> tokenizer, PromptOptions options, FieldNames input)
-      : tokenizer_(std::move(tokenizer)), options_(std::move(options)), input_(std::move(input)) {}
+      : tokenizer_(std::move(tokenizer)),
+        options_(std::move(options)),
+        fields_{options_.prompt, options_.reply, std::move(input), options_.label} {
+    options_.prompt_format.add_fields(fields_);
+    options_.reply_format.add_fields(fields_);
+    options_.ignored.add_fields(fields_);
+  }
 
   EncodedRecords encode(std::span<const RawRecord> records,
                         std::span<const uint64_t> /*keys*/) const override {
@@ -54,14 +60,16 @@ class PromptEncoder : public RecordEncoder {
 
   TextPairs read(std::span<const RawRecord> records, EncodedRecords& result) const {
     TextPairs texts(2 * records.size());
-    RecordFields fields(records, {options_.prompt, options_.reply, input_});
+    RecordFields fields(records, fields_);
     for (size_t i = 0; i < records.size(); ++i) {
       std::string prompt;
-      std::string_view reply;
+      std::string reply;
       try {
         fields.read(i);
-        prompt = fields.text(kPrompt);
-        reply = fields.text(kReply);
+        prompt = options_.prompt_format.empty() ? std::string(fields.text(kPrompt))
+                                                : options_.prompt_format.fill(fields);
+        reply = options_.reply_format.empty() ? std::string(fields.text(kReply))
+                                              : options_.reply_format.fill(fields);
         if (fields.has(kInput) && !fields.text(kInput).empty()) (prompt += ' ') += fields.text(kInput);
       } catch (const DataError& error) {
         result.mark_bad(i, error.what());
@@ -70,9 +78,13 @@ class PromptEncoder : public RecordEncoder {
       RecordOutcome& outcome = result.outcomes[i];
       outcome.text_bytes = prompt.size() + reply.size();
       outcome.lone_surrogates = fields.lone_surrogates();
-      if (is_held_out(options_.holdout, {prompt, reply})) {
+      std::string warnings(fields.is_false(kLabel) ? kRejectedWarning : "");
+      options_.ignored.add_warnings(fields, warnings);
+      attach_warnings(std::move(warnings), outcome, result);
+      if (options_.holds_out_by_prompt ? is_held_out(options_.holdout, {prompt})
+                                       : is_held_out(options_.holdout, {prompt, reply})) {
         outcome.status = Status::kHeldOut;
-      } else if (outcome.text_bytes == 0) {
+      } else if (outcome.text_bytes == 0 || fields.is_false(kLabel)) {
         outcome.status = Status::kEmpty;
       } else {
         texts[2 * i + 1] = second_text(prompt, reply);
@@ -89,8 +101,8 @@ class PromptEncoder : public RecordEncoder {
   }
 
   const std::shared_ptr<const Tokenizer> tokenizer_;
-  const PromptOptions options_;
-  const FieldNames input_;
+  PromptOptions options_;
+  std::vector<FieldNames> fields_;
 };
 
 class InstructionEncoder final : public PromptEncoder {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "formats/field_reader.hpp"
+#include "documents/field_format.hpp"
 #include "tokenloom/encoder.hpp"
 #include "tokenloom/holdout.hpp"
 #include "tokenloom/tokenizer.hpp"
@@ -14,9 +14,14 @@ namespace tokenloom {
 struct PromptOptions {
   FieldNames prompt;
   FieldNames reply;
+  FieldNames label;           // Where it is false, the reply is not to be imitated.
+  FieldFormat prompt_format;  // Each stands for that field, unless it is empty.
+  FieldFormat reply_format;
+  IgnoredFields ignored;
   bool loss_on_prompt = false;
   SpecialText special_text = SpecialText::kPlain;
   Holdout holdout;
+  bool holds_out_by_prompt = false;
 };
 
 struct InstructionOptions {

@@ -21,9 +21,7 @@ void RecordFields::read(size_t record) {
 std::string_view RecordFields::text(size_t field) const {
   using Type = FieldValue::Type;
   const FieldValue& value = values_[field];
-  // Tables spell a missing value NaN, and no model should learn that as an answer.
-  const bool is_number = value.type == Type::kNumber && value.bytes != "NaN";
-  if (value.type != Type::kString && value.type != Type::kBool && !is_number) reject(field, "text");
+  if (is_missing(field) || value.type == Type::kArray || value.type == Type::kObject) reject(field, "text");
   return value.bytes;
 }
 
@@ -35,6 +33,26 @@ uint32_t RecordFields::lone_surrogates() const {
 
 void RecordFields::reject(size_t field, std::string_view expected) const {
   reader_.reject(records_[current_], field, expected);
+}
+
+void IgnoredFields::add_fields(std::vector<FieldNames>& fields) {
+  first_field_ = fields.size();
+  for (const auto& [name, warning] : warnings_) fields.push_back({name});
+}
+
+void IgnoredFields::add_warnings(const RecordFields& record, std::string& lines) const {
+  for (size_t i = 0; i < warnings_.size(); ++i) {
+    const std::string_view bytes = record[first_field_ + i].bytes;
+    if (!record.is_missing(first_field_ + i) && !bytes.empty() && bytes != "[]")
+      lines += warnings_[i].second + '\n';
+  }
+}
+
+void attach_warnings(std::string lines, RecordOutcome& outcome, EncodedRecords& records) {
+  if (lines.empty()) return;
+  lines.pop_back();
+  if (records.errors.empty() || records.errors.back() != lines) records.errors.push_back(std::move(lines));
+  outcome.warning = static_cast<uint32_t>(records.errors.size());
 }
 
 bool is_held_out(const Holdout& holdout, std::initializer_list<std::string_view> texts) {

@@ -4,30 +4,37 @@
 #include <string>
 #include <vector>
 
-#include "tokenloom/encoder.hpp"
+#include "tokenizer/literal_finder.hpp"
 #include "tokenloom/tokenizer.hpp"
 
 namespace tokenloom {
 
-// Bytes [begin, end) are trained on. Those from `marker` on are one token; it equals `end` if none is known.
-struct Reply {
-  size_t begin = 0;
-  size_t marker = 0;
-  size_t end = 0;
-};
-
-// What a chat template made of one record.
+// What a chat template made of one conversation. Each list of ranges is sorted and disjoint.
 struct RenderedText {
-  RecordOutcome::Status status = RecordOutcome::Status::kDocument;
-  std::string text;  // For a bad record, the cause and the fix.
-  std::vector<ByteRange> verbatim;
-  std::vector<Reply> replies;  // Sorted and disjoint.
-  uint32_t lone_surrogates = 0;
+  std::string text;
+  std::vector<ByteRange> verbatim;  // Where no marker may become a token.
+  std::vector<ByteRange> spans;     // Those whose tokens are wanted.
 };
 
-// Tokenizes each text as a whole, and marks the tokens that hold any byte of a reply. Fills the ids, the loss
-// and `has_special_text` of `out`, which has an outcome for each text. Texts that are no document are empty.
-void encode_rendered(const Tokenizer& tokenizer, std::span<const RenderedText> texts,
-                     std::span<const TokenId> markers, EncodedRecords& out);
+// The added tokens that a template writes.
+class Markers {
+ public:
+  explicit Markers(std::span<const std::pair<std::string, TokenId>> tokens);
+
+  std::span<const TokenId> ids() const { return ids_; }
+  bool has(TokenId id) const { return id < is_marker_.size() && is_marker_[id] != 0; }
+  // Finds their spellings, and gives the id as the value.
+  const LiteralFinder& finder() const { return finder_; }
+
+ private:
+  std::vector<TokenId> ids_;
+  std::vector<uint8_t> is_marker_;
+  LiteralFinder finder_;
+};
+
+// Tokenizes each text as a whole, and turns its `spans` from bytes into the places of the tokens that hold
+// any of those bytes. Two spans may then share a token.
+EncodedTexts encode_rendered(const Tokenizer& tokenizer, std::span<RenderedText> texts,
+                             const Markers& markers);
 
 }  // namespace tokenloom

@@ -11,12 +11,13 @@ from typing import TypeVar
 from . import _core
 from .catalog import Listing, resolve
 from .errors import RecipeError
+from .first_records import check_named_fields, fields_to_read
 from .host import Host
 from .recipe.checks import parse_option
 from .recipe.source import Holdout, Source
-from .recipe.templates import TEMPLATES, Template, Text
+from .recipe.templates import TEMPLATES, Chat, Completion, Instruction, Template, Text
 from .store.documents import Documents, open_documents
-from .templates import Encoding, plan_encoding
+from .templates import Encoding, NamedField, named_fields, plan_encoding
 from .tokenizer import Tokenizer, details
 
 InputType = TypeVar("InputType", bound="Input")
@@ -41,7 +42,13 @@ class Input:
         )
         if documents and (source.field or template != Text()):
             raise RecipeError(f"source {name!r} is already tokenized, so it takes no field or template")
-        return cls(source, name, listing, template, documents)
+        made = cls(source, name, listing, template, documents)
+        if documents and made.holdout_by:
+            raise RecipeError(
+                f"source {name!r} is already tokenized and has no fields, so its holdout takes no `by`: read "
+                "its records instead, or tokenize the two parts apart"
+            )
+        return made
 
     @property
     def stored_bytes(self) -> int:
@@ -54,6 +61,16 @@ class Input:
             *((part.fraction, part.part == "validation") if isinstance(part, Holdout) else (0, False))
         )
 
+    @property
+    def holdout_by(self) -> str | None:
+        return self.source.holdout.by if isinstance(self.source.holdout, Holdout) else None
+
+    @property
+    def _holdout_field(self) -> str | None:
+        """For a template that has no prompt, `by: prompt` names a field like any other."""
+        has_prompt = isinstance(self.template, Chat | Completion | Instruction)
+        return None if self.holdout_by == "prompt" and has_prompt else self.holdout_by
+
     def plan_encoding(
         self,
         tokenizer: Tokenizer,
@@ -63,12 +80,29 @@ class Input:
         boundaries: bool = False,
     ) -> Encoding:
         """`hashed` asks for each text's hash, which a store keeps."""
-        return plan_encoding(
-            self.template, self.source.field, tokenizer, crop_chars, ignore_index, hashed, boundaries
+        by_prompt, field = self.holdout_by == "prompt", self._holdout_field
+        encoding = plan_encoding(
+            self.template,
+            self.source.field,
+            tokenizer,
+            crop_chars,
+            ignore_index,
+            hashed,
+            boundaries,
+            by_prompt,
         )
+        of_holdout = [NamedField(field, "the holdout's `by`", True)] if field else []
+        check_named_fields(self.name, self.listing, named_fields(self.template) + of_holdout)
+        fields = fields_to_read(self.listing, encoding) + [[named.name] for named in of_holdout]
+        return dataclasses.replace(encoding, fields=fields)
 
     def open(self, encoding: Encoding, services: Services) -> tuple[_core.RecordInput, _core.RecordEncoder]:
-        encoder = encoding.open(services.tokenizer, self.holdout, services.stack)
+        field = self._holdout_field
+        encoder = encoding.open(
+            services.tokenizer, _core.Holdout(0, False) if field else self.holdout, services.stack
+        )
+        if field:
+            encoder = _core.hold_out_by_field(encoder, field, self.holdout)
         return services.host.open(self.listing, encoding.fields, services.max_record_bytes), encoder
 
 

@@ -195,7 +195,7 @@ def test_choices_of_bos_eos_and_padding(tmp_path, caplog):
     (tmp_path / "tokenizer_config.json").write_text('{"eos_token": {"content": "<s>"}, "pad_token": null}')
     (tmp_path / "special_tokens_map.json").write_text('{"eos_token": "</s>", "pad_token": "<unk>"}')
     (tmp_path / "chat_template.jinja").write_text("{{ messages }}")
-    assert choices() == (1, 1, 0)
+    assert choices() == (1, 2, 0)  # As in transformers, the map wins over a config that lists no tokens.
     assert details(tl.Tokenizer.load(tmp_path)).config["chat_template"] == "{{ messages }}"
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._log import printable
+from .messages import message_lines
 from .rows import Row
 from .spans import Span
 
@@ -108,6 +109,9 @@ class Terminal:
             else:
                 title = "the row's BOS" if part["piece"] is None else self._origin(pieces[part["piece"]])
             yield f"[{part['position']}-{at - 1}] {title}"
+            if pieces and part["piece"] is not None:
+                for line in message_lines(pieces[part["piece"]], part["position"]):
+                    yield self._paint(f"  {one_line(line)}", _DIM)
             yield from self.spans(part["spans"])
         yield from self._padding(at, sequence["width"])
 

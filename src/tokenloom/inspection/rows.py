@@ -15,6 +15,7 @@ from ..loader.stepper import Stepper
 from ..recipe.layouts import Concat
 from ..recipe.objectives import Denoising
 from .lanes import lane_steppers
+from .messages import trace_piece
 from .sequences import Sequence, read_sequences
 from .spans import SpanDecoder
 
@@ -71,6 +72,7 @@ def describe_row(stepper: Stepper, step: _core.Step, number: int, decoder: SpanD
                 "length": piece.length,
                 "document_length": piece.document_length,
                 "overlap": piece.overlap,
+                **trace_piece(stepper, piece),
             }
             for piece in pieces
         ],

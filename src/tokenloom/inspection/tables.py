@@ -26,6 +26,10 @@ _EXCEPTIONS = {
     "tokens_overlapped": "tokens in a further row",
     "special_text": "documents that spell a special token",
     "lone_surrogates": "lone surrogates replaced",
+    "messages_omitted": "messages that the chat template left out",
+    "reasoning_omitted": "replies whose reasoning the chat template left out",
+    "tool_calls_omitted": "tool calls that the chat template left out",
+    "tools_omitted": "tools that the chat template left out",
 }
 _LENGTH_COLUMNS = {"min": "min", "p10": "10%", "p50": "median", "p90": "90%", "p99": "99%", "max": "max"}
 

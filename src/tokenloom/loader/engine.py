@@ -17,6 +17,8 @@ from .plan import Plan, PlannedSource
 
 _Kind = _core.NoticeKind
 _WARNINGS = (_Kind.special_text, _Kind.no_documents, _Kind.narrow_window, _Kind.template)
+# A model is served with the same omissions, so they are counted and logged, like dropped documents.
+_OMISSION = ": the chat template leaves out "
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,8 @@ class Engine:
                 threads=threads,
             )
             sources = [
-                _open_source(*pair, plan, services) for pair in zip(plan.sources, start.keys, strict=True)
+                _open_source(*pair, plan, services, share.keep_rows)
+                for pair in zip(plan.sources, start.keys, strict=True)
             ]
             tokenizer = services.tokenizer if "fim" in plan.spec.derived else None
             self.core = self._loader = _core.Loader(spec, sources, tokenizer, start.position, start.round)
@@ -73,7 +76,7 @@ class Engine:
             if topic in self._told:
                 continue
             self._told.add(topic)
-            if kind in _WARNINGS:
+            if kind in _WARNINGS and _OMISSION not in message:
                 warn(message)
             else:
                 logger.warning("%s", printable(message))
@@ -101,7 +104,9 @@ def _topic(kind: _core.NoticeKind, message: str) -> object:
     return message.partition(": ")[2] if kind == _Kind.template else message
 
 
-def _open_source(planned: PlannedSource, key: int, plan: Plan, services: Services) -> _core.Source:
+def _open_source(
+    planned: PlannedSource, key: int, plan: Plan, services: Services, keep_rows: bool
+) -> _core.Source:
     source = _core.Source()
     source.name, source.weight, source.key = printable(planned.name), planned.weight, key
     if planned.documents:
@@ -113,11 +118,16 @@ def _open_source(planned: PlannedSource, key: int, plan: Plan, services: Service
     elif planned.encoding:
         source.read_records(*planned.open(planned.encoding, services))
         source.bos, source.eos = planned.encoding.bos, planned.encoding.eos
+        source.keep_records = keep_rows and planned.encoding.trace is not None
     else:
         field = planned.source.field
         checker = _core.record_checker(
             [field] if field else TEXT_FIELDS if planned.source.holdout else [], planned.holdout
         )
+        if planned.holdout_by:
+            checker = _core.hold_out_by_field(
+                _core.record_checker([], planned.holdout), planned.holdout_by, planned.holdout
+            )
         source.read_records(services.host.open(planned.listing, None, services.max_record_bytes), checker)
         source.keep_records = True
     return source

@@ -23,10 +23,13 @@ class Holdout(Settings):
 
     fraction: float
     part: Literal["train", "validation"]
+    by: str | None = None  # "prompt", or a field's name: all records that share it fall on one side.
 
     def __post_init__(self) -> None:
         self._set("fraction", real_number(self.fraction, "a holdout's fraction", most=1))
         check_choice(self.part, ("train", "validation"), "a holdout's part")
+        if self.by is not None:
+            check_text(self.by, "a holdout's `by`")
 
 
 @dataclass(frozen=True)

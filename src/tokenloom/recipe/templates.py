@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ..errors import RecipeError
-from .checks import Option, check_choice, check_text
+from .checks import Option, check_choice, check_flag, check_text
+from .formats import split_format
 
 _CHAT_VARIABLES = ("messages", "tools", "add_generation_prompt")
 
@@ -62,9 +63,12 @@ class Completion(_Template):
     loss: Literal["response", "all"] = "response"
     prompt_field: str | None = None
     completion_field: str | None = None
+    prompt: str | None = None
+    completion: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        _check_formats(self)
         check_choice(self.loss, ("response", "all"), "loss")
 
 
@@ -82,12 +86,24 @@ class Chat(_Template):
     completion_field: str | None = None
     system_field: str | None = None
     tools_field: str | None = None
+    prompt: str | None = None
+    completion: str | None = None
+    system: str | None = None
+    turns: Literal["together", "each"] = "together"
+    generation_prompt: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        _check_formats(self)
+        if self.system is not None:
+            check_text(self.system, "system")
         if self.chat_template is not None and not isinstance(self.chat_template, os.PathLike):
             check_text(self.chat_template, "chat_template")
         check_choice(self.loss, ("response", "last", "all"), "loss")
+        check_choice(self.turns, ("together", "each"), "turns")
+        check_flag(self.generation_prompt, "generation_prompt")
+        if self.generation_prompt and self.loss != "response":
+            raise RecipeError("with generation_prompt there are no labels, so `loss` cannot be set")
         try:
             self._set("date", datetime.date.fromisoformat(str(self.date)).isoformat())
         except ValueError:
@@ -109,6 +125,14 @@ class Tokens(_Template):
     labels_field: str | None = None
     attention_mask_field: str | None = None
     loss_mask_field: str | None = None
+
+
+def _check_formats(template: Completion | Chat) -> None:
+    for name in ("prompt", "completion"):
+        if getattr(template, name) is not None:
+            split_format(getattr(template, name), name)
+            if getattr(template, f"{name}_field") is not None:
+                raise RecipeError(f"give `{name}` or `{name}_field`, not both")
 
 
 def _checked_variables(variables: object) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 from .. import _core
@@ -9,13 +10,23 @@ from ..errors import RecipeError
 from ..recipe.templates import Chat, Completion, Instruction, Template, Text, Tokens
 from ..tokenizer import details
 from .encoding import Encoding, field_names, main_field
+from .fields import (
+    LABEL_FIELDS,
+    NamedField,
+    doubtful_fields,
+    format_of,
+    formatted_fields,
+    ignored_fields,
+    named_fields,
+)
 
 if TYPE_CHECKING:
     from ..tokenizer import Tokenizer
 
-__all__ = ["TEXT_FIELDS", "Encoding", "plan_encoding"]
+__all__ = ["TEXT_FIELDS", "Encoding", "NamedField", "named_fields", "plan_encoding"]
 
 TEXT_FIELDS = ["text", "content"]
+_USE_CHAT = "use `template: chat` with `prompt` and `completion` formats, which does"
 
 
 def plan_encoding(
@@ -26,8 +37,9 @@ def plan_encoding(
     ignore_index: int,
     hashed: bool,
     boundaries: bool,
+    by_prompt: bool = False,
 ) -> Encoding:
-    """`field` is the source's."""
+    """`field` is the source's. `by_prompt` makes a holdout go by the prompt, if the template has one."""
     match template:
         case Text():
             return _plan_text(main_field(field, template.field), tokenizer, crop_chars, hashed)
@@ -38,7 +50,7 @@ def plan_encoding(
         case Chat():
             from .chat import plan_chat  # Jinja2 takes a while to import.
 
-            return plan_chat(template, main_field(field, template.field), tokenizer)
+            return plan_chat(template, main_field(field, template.field), tokenizer, by_prompt)
     if field:
         reply = "output_field" if isinstance(template, Instruction) else "completion_field"
         raise RecipeError(
@@ -46,8 +58,8 @@ def plan_encoding(
             f"in the template, as in {{kind: {template.kind}, {reply}: {field}}}"
         )
     if isinstance(template, Instruction):
-        return _plan_instruction(template, tokenizer)
-    return _plan_completion(template, tokenizer)
+        return _plan_instruction(template, tokenizer, by_prompt)
+    return _plan_completion(template, tokenizer, by_prompt)
 
 
 def _plan_text(field: str | None, tokenizer: Tokenizer, crop_chars: int, hashed: bool) -> Encoding:
@@ -87,13 +99,23 @@ def _plan_tokens(
 
 
 def _prompt_options(
-    fields: list[list[str]], loss: str, tokenizer: Tokenizer, holdout: _core.Holdout
+    fields: list[list[str]],
+    ignored: dict[str, str],
+    loss: str,
+    tokenizer: Tokenizer,
+    holdout: _core.Holdout,
+    by_prompt: bool,
 ) -> _core.PromptOptions:
-    special_text = _core.SpecialText[details(tokenizer).special_text]
-    return _core.PromptOptions(fields[0], fields[1], loss == "all", special_text, holdout)
+    options = _core.PromptOptions()
+    options.prompt, options.reply, options.label = fields[0], fields[1], LABEL_FIELDS
+    options.ignored = _core.IgnoredFields(list(ignored.items()))
+    options.loss_on_prompt = loss == "all"
+    options.special_text = _core.SpecialText[details(tokenizer).special_text]
+    options.holdout, options.holds_out_by_prompt = holdout, by_prompt
+    return options
 
 
-def _plan_instruction(template: Instruction, tokenizer: Tokenizer) -> Encoding:
+def _plan_instruction(template: Instruction, tokenizer: Tokenizer, by_prompt: bool) -> Encoding:
     markers = (template.user, template.assistant)
     user, assistant = (tokenizer.token_to_id(marker) if marker else None for marker in markers)
     if missing := [marker for marker in markers if marker and tokenizer.token_to_id(marker) is None]:
@@ -106,26 +128,45 @@ def _plan_instruction(template: Instruction, tokenizer: Tokenizer) -> Encoding:
         field_names(template.output_field, "output", "response"),
         field_names(template.input_field, "input", "context"),
     ]
+    ignored = ignored_fields(("system", "history"), fields, _USE_CHAT)
     return Encoding(
         fields,
         None,
         details(tokenizer).require_eos(),
         lambda core, holdout, _: _core.instruction_encoder(
-            core, _prompt_options(fields, template.loss, tokenizer, holdout), fields[2], user, assistant
+            core,
+            _prompt_options(fields, ignored, template.loss, tokenizer, holdout, by_prompt),
+            fields[2],
+            user,
+            assistant,
         ),
+        doubtful_fields=doubtful_fields(ignored),
     )
 
 
-def _plan_completion(template: Completion, tokenizer: Tokenizer) -> Encoding:
+def _plan_completion(template: Completion, tokenizer: Tokenizer, by_prompt: bool) -> Encoding:
     fields = [
-        field_names(template.prompt_field, "prompt"),
-        field_names(template.completion_field, "completion"),
+        [] if template.prompt else field_names(template.prompt_field, "prompt"),
+        [] if template.completion else field_names(template.completion_field, "completion"),
+        *formatted_fields(template.prompt, template.completion),
     ]
+    fix = "put it in a format, as in `prompt: '{instruction} {input}'`"
+    ignored = ignored_fields(("input", "context", "system"), fields, fix) | ignored_fields(
+        ["history"], fields, _USE_CHAT
+    )
+
+    def open_encoder(core: _core.Tokenizer, holdout: _core.Holdout, _: ExitStack) -> _core.RecordEncoder:
+        options = _prompt_options(fields, ignored, template.loss, tokenizer, holdout, by_prompt)
+        options.prompt_format, options.reply_format = (
+            format_of(template.prompt),
+            format_of(template.completion),
+        )
+        return _core.completion_encoder(core, options)
+
     return Encoding(
         fields,
         tokenizer.bos_id,
         details(tokenizer).require_eos(),
-        lambda core, holdout, _: _core.completion_encoder(
-            core, _prompt_options(fields, template.loss, tokenizer, holdout)
-        ),
+        open_encoder,
+        doubtful_fields=doubtful_fields(ignored),
     )

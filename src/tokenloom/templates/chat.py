@@ -1,140 +1,111 @@
-"""The chat template: Python renders batches of conversations, and the engine tokenizes them."""
+"""Plans the encoder of the chat template."""
 
 from __future__ import annotations
 
 import hashlib
 import json
-import os
-from contextlib import ExitStack
-from pathlib import Path
+from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any
 
 from .. import _core
-from .._log import printable
-from .._threads import Service
-from ..errors import DataError, RecipeError
-from ..recipe.templates import Chat, is_jinja
+from ..chat import CompiledTemplate, Fallback, examine, template_sources, token_variables
+from ..errors import RecipeError
+from ..recipe.templates import Chat
 from ..tokenizer import details
-from .conversation import parse_conversation
 from .encoding import Encoding, field_names
-from .renderer import Renderer
+from .fields import LABEL_FIELDS, doubtful_fields, format_of, formatted_fields, ignored_fields
 
 if TYPE_CHECKING:
     from ..tokenizer import Tokenizer
 
-_TOKEN_VARIABLES = (
-    "bos_token",
-    "eos_token",
-    "unk_token",
-    "sep_token",
-    "pad_token",
-    "cls_token",
-    "mask_token",
-)
 
+def plan_chat(template: Chat, field: str | None, tokenizer: Tokenizer, by_prompt: bool) -> Encoding:
+    sources = template_sources(template, tokenizer)
+    variables = {**token_variables(tokenizer), **(template.variables or {})}
+    eos = None if tokenizer.eos_id is None else tokenizer.id_to_token(tokenizer.eos_id)
+    fallback = Fallback(template.date)
+    with fallback.serving() as channel:
+        found = {
+            name: examine(
+                CompiledTemplate(source, variables, template.date),
+                channel,
+                details(tokenizer).added_tokens,
+                eos,
+            )
+            for name, source in sources.items()
+        }
+    if found["default"].hides_content and template.loss != "all" and not template.generation_prompt:
+        raise RecipeError(
+            "the chat template does not write each message's content in order, so even {% generation %} tags "
+            "cannot say whose a reply is: mend it, or set loss: all"
+        )
 
-def plan_chat(template: Chat, field: str | None, tokenizer: Tokenizer) -> Encoding:
-    sources = _template_sources(template, tokenizer)
-    variables = {**_token_variables(tokenizer), **(template.variables or {})}
-    renderers = {
-        name: Renderer(source, variables, template.date, template.loss, details(tokenizer).added_tokens)
-        for name, source in sources.items()
-    }
-    markers = sorted({id for renderer in renderers.values() for id in renderer.markers.values()})
-    keeps_typed = details(tokenizer).special_text == "plain"
-    fields = [
-        field_names(field, "messages", "conversations", "conversation"),
-        field_names(template.prompt_field, "prompt"),
-        field_names(template.completion_field, "completion"),
-        field_names(template.system_field, "system"),
-        field_names(template.tools_field, "tools"),
-    ]
-    if not field and (template.prompt_field or template.completion_field):
-        fields[0] = []
+    options = _core.ChatOptions()
+    options.markers = sorted({pair for findings in found.values() for pair in findings.markers.items()})
+    options.special_text = _core.SpecialText[details(tokenizer).special_text]
+    options.fields = _record_fields(template, field)
+    options.prompt, options.completion = format_of(template.prompt), format_of(template.completion)
+    fields = options.fields + formatted_fields(template.prompt, template.completion)
+    ignored = ignored_fields(
+        ("input", "context"), fields, "put it in a format, as in `prompt: '{instruction} {input}'`"
+    )
+    options.ignored = _core.IgnoredFields(list(ignored.items()))
+    options.system = template.system or ""
+    options.loss = _core.ChatLoss[template.loss]
+    options.splits_turns = template.turns == "each"
+    options.prompts_only = template.generation_prompt
+    options.holds_out_by_prompt = by_prompt
 
     def open_encoder(core: _core.Tokenizer, holdout: _core.Holdout, stack: ExitStack) -> _core.RecordEncoder:
-        channel = _core.ChatChannel()
-
-        def serve(call: _core.ChatCall) -> None:
-            channel.answer(
-                call, [_render(record, renderers, holdout, keeps_typed) for record in call.records]
-            )
-
-        stack.callback(Service(channel, serve).close)
-        return _core.chat_encoder(core, channel, fields, markers)
-
-    fingerprint = hashlib.sha256(json.dumps([sources, variables], sort_keys=True).encode()).hexdigest()[:16]
-    return Encoding(fields, None, None, open_encoder, runs_python=True, fingerprint=fingerprint)
-
-
-def _render(
-    record: str, renderers: dict[str, Renderer], holdout: _core.Holdout, keeps_typed: bool
-) -> _core.RenderedText:
-    status, cause = _core.RecordStatus.bad, ""
-    try:
-        conversation = parse_conversation(record)
-        if holdout.active and not holdout.keeps(conversation.holdout_text()):
-            status = _core.RecordStatus.held_out
-        elif not conversation.messages:
-            status = _core.RecordStatus.empty
-        else:
-            renderer = renderers.get("tool_use" if conversation.tools else "default", renderers["default"])
-            text, typed, turns, surrogates = renderer.render(conversation)
-            return _core.rendered_text(
-                _core.RecordStatus.document, text, typed * keeps_typed, turns, surrogates
-            )
-    except DataError as error:
-        cause = str(error)
-    except RecursionError:
-        cause = "the conversation is nested too deeply to render"
-    except ValueError as error:  # Python refuses integers of thousands of digits.
-        cause = f"the conversation cannot be read: {error}"
-    return _core.rendered_text(status, printable(cause).encode(), [], [], 0)
-
-
-def _template_sources(template: Chat, tokenizer: Tokenizer) -> dict[str, str]:
-    """The default template, and the one for conversations with tools where the tokenizer has one."""
-    given = template.chat_template
-    if given is not None:
-        return {"default": given if isinstance(given, str) and is_jinja(given) else _read_template(given)}
-    own: Any = details(tokenizer).config.get("chat_template")
-    if isinstance(own, list):
-        own = {entry.get("name"): entry.get("template") for entry in own if isinstance(entry, dict)}
-    named = own if isinstance(own, dict) else {"default": own}
-    sources = {name: named[name] for name in ("default", "tool_use") if isinstance(named.get(name), str)}
-    if not sources.get("default"):
-        raise RecipeError(
-            "the tokenizer has no chat template: use the tokenizer of the instruction-tuned model, or give "
-            "one as text or as a file, as in `template: {kind: chat, chat_template: chat.jinja}`"
+        usual, for_tools = found["default"].template, found.get("tool_use", found["default"]).template
+        return _core.chat_encoder(
+            core, options, usual, for_tools, holdout, stack.enter_context(fallback.serving())
         )
-    return sources
+
+    def trace(record: bytes) -> str:
+        with ExitStack() as stack:
+            core = stack.enter_context(closing(details(tokenizer).open())).core
+            return _core.trace_chat(open_encoder(core, _core.Holdout(0, False), stack), record)
+
+    def is_flat(record: dict[str, Any]) -> bool:
+        return not any(record.get(name) for name in fields[0])
+
+    def needs_chosen(record: dict[str, Any]) -> bool:
+        listed = next((record[name] for name in fields[0] if record.get(name)), None)
+        if isinstance(listed, list) and isinstance(last := listed[-1], dict):
+            return "chosen" in record and last.get("role", last.get("from")) not in ("assistant", "gpt")
+        return "chosen" in record and not any(record.get(name) for name in fields[2])
+
+    return Encoding(
+        [names for names in fields if names not in (LABEL_FIELDS, ["chosen"])],
+        None,
+        None,
+        open_encoder,
+        runs_python=fallback.was_used,
+        fingerprint=hashlib.sha256(json.dumps([sources, variables], sort_keys=True).encode()).hexdigest()[
+            :16
+        ],
+        doubtful_fields={**doubtful_fields(ignored, is_flat), "chosen": needs_chosen},
+        trace=trace,
+    )
 
 
-def _read_template(path: str | os.PathLike[str]) -> str:
-    try:
-        source = Path(path).expanduser().read_text(encoding="utf-8-sig")
-    except (OSError, ValueError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+def _record_fields(template: Chat, field: str | None) -> list[list[str]]:
+    """In the order of the engine's ChatRecord."""
+    names_flat = template.prompt_field or template.completion_field or template.prompt or template.completion
+    if field and (template.prompt or template.completion):
         raise RecipeError(
-            f"chat_template {os.fspath(path)!r} has no Jinja tag, and cannot be read as a file: {cause}"
-        ) from None
-    if os.fspath(path).endswith(".json") or not is_jinja(source):
-        raise RecipeError(f"chat_template {os.fspath(path)!r} must hold a Jinja template and nothing else")
-    return source
-
-
-def _token_variables(tokenizer: Tokenizer) -> dict[str, str]:
-    """As the tokenizer's config spells them, unless its settings chose others."""
-    variables = {}
-    for name in _TOKEN_VARIABLES:
-        key = name.removesuffix("_token")
-        token = details(tokenizer).config.get(name)
-        token = token.get("content") if isinstance(token, dict) else token
-        if key in details(tokenizer).settings or (token is None and key in ("bos", "eos")):
-            id = getattr(tokenizer, f"{key}_id")
-            if id is None and key not in details(tokenizer).settings:
-                id = tokenizer.token_to_id("<s>") if key == "bos" else None  # A .model adds no BOS itself.
-            token = "" if id is None else tokenizer.id_to_token(id)
-        if isinstance(token, str):
-            variables[name] = token
-    return variables
+            "`prompt` and `completion` make a conversation of a flat record, so `field` cannot name one"
+        )
+    return [
+        [] if names_flat and not field else field_names(field, "messages", "conversations", "conversation"),
+        [] if template.prompt else field_names(template.prompt_field, "prompt"),
+        [] if template.completion else field_names(template.completion_field, "completion"),
+        field_names(template.system_field, "system"),
+        field_names(template.tools_field, "tools"),
+        ["chat_template_kwargs"],
+        LABEL_FIELDS,
+        ["chosen"],
+        ["history"],
+        ["functions"],
+    ]

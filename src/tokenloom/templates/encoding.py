@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from .. import _core
 from ..errors import RecipeError
@@ -24,6 +25,10 @@ class Encoding:
     runs_python: bool = False
     # What else decides its documents, for a state to compare.
     fingerprint: str | None = None
+    # Further fields that it reads, each with whether it matters in a record.
+    doubtful_fields: Mapping[str, Callable[[dict[str, Any]], bool]] = field(default_factory=dict)
+    # For a conversation's record, where its messages are among its tokens: see ChatEncoder::trace.
+    trace: Callable[[bytes], str] | None = None
 
 
 def field_names(given: str | None, *usual: str) -> list[str]:

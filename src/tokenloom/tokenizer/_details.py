@@ -13,6 +13,7 @@ from .._log import logger, printable, warn
 from .._threads import Service
 from ..errors import RecipeError
 from . import _files
+from ._loading import Loaded
 
 if TYPE_CHECKING:
     from ._reference import Reference
@@ -35,17 +36,16 @@ class OpenTokenizer:
 class Details:
     """A loaded tokenizer with its special ids settled. `details(tokenizer)` gives it."""
 
-    def __init__(
-        self, files: _files.Files, loaded: _core.LoadedTokenizer, settings: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, files: _files.Files, as_loaded: Loaded, settings: Mapping[str, Any]) -> None:
         self.files = files
-        self.loaded = loaded
+        self.as_loaded = as_loaded
+        self.loaded = loaded = as_loaded.vocabulary
         self.native = loaded.native()
         self.settings = {key: settings[key] for key in _KEPT_KEYS if key in settings}
         self.config = files.config
         self.special_text: str = settings.get("special_text", "plain")
         self.special_wrap = (loaded.ids_before, loaded.ids_after)
-        self.fingerprint = f"{loaded.fingerprint:016x}"
+        self.fingerprint = f"{as_loaded.fingerprint:016x}"
         self.base_fingerprint = f"{loaded.base_fingerprint:016x}"
         self.bos_id = self._choose("bos", next(iter(loaded.ids_before), None))
         usual = map(self.token_to_id, ("<|endoftext|>", "</s>"))
@@ -85,6 +85,10 @@ class Details:
         """Each added token's spelling, its id, and whether it is special."""
         return self.loaded.added_tokens()
 
+    @property
+    def chat_templates(self) -> dict[str, str]:
+        return _files.named_templates(self.config)
+
     def open(self, threads: int = 1) -> OpenTokenizer:
         if self.native is not None:
             return OpenTokenizer(self.native)
@@ -96,7 +100,7 @@ class Details:
         _files.save(self.files, self.saved_settings(), Path(folder))
 
     def saved_settings(self) -> dict[str, Any]:
-        return {**self.settings, "add_tokens": self.loaded.additions}
+        return {**self.settings, "add_tokens": self.as_loaded.additions}
 
     @functools.cached_property
     def reference(self) -> Reference:

@@ -17,6 +17,10 @@ _VOCABULARIES = ("tokenizer.json", "tokenizer.model", "spiece.model", "sentencep
 _CONFIG = "tokenizer_config.json"
 _TOKEN_MAP = "special_tokens_map.json"
 _TEMPLATE = "chat_template.jinja"
+_NAMED_TEMPLATES = "additional_chat_templates"
+_PROCESSOR_TEMPLATE = "chat_template.json"
+_ADDED_TOKENS = "added_tokens.json"
+_SIDE_FILES = (_CONFIG, _TOKEN_MAP, _TEMPLATE, _PROCESSOR_TEMPLATE, _ADDED_TOKENS)
 _SETTINGS = "tokenloom_settings.json"
 # Marks a live Unigram model. The reference reads a file's scores up to a bit off, and such bits decide ties.
 EXACT_SCORES = b'"tokenloom_exact_scores":true,'
@@ -116,14 +120,39 @@ def _read_object(path: Path) -> dict[str, Any]:
     return value
 
 
+def _read_config(folder: Path) -> dict[str, Any]:
+    """The config, with what the other side files say, in the order in which transformers prefers them."""
+    config = _read_object(folder / _CONFIG)
+    lists_tokens = "added_tokens_decoder" in config
+    for key, value in _read_object(folder / _TOKEN_MAP).items():
+        if config.get(key) is None or (value is not None and not lists_tokens):
+            config[key] = value
+    if not lists_tokens and (added := _read_object(folder / _ADDED_TOKENS)):
+        config["added_tokens_decoder"] = {str(id): {"content": token} for token, id in added.items()}
+
+    if (folder / _TEMPLATE).is_file():
+        config["chat_template"] = _read_text(folder / _TEMPLATE)
+    elif not config.get("chat_template"):
+        config |= {
+            k: v for k, v in _read_object(folder / _PROCESSOR_TEMPLATE).items() if k == "chat_template"
+        }
+    if named := {path.stem: _read_text(path) for path in sorted((folder / _NAMED_TEMPLATES).glob("*.jinja"))}:
+        config["chat_template"] = named_templates(config) | named
+    return config
+
+
+def named_templates(config: Mapping[str, Any]) -> dict[str, str]:
+    """A config's chat templates. One that has no name is "default"."""
+    own = config.get("chat_template")
+    if isinstance(own, list):
+        own = {entry.get("name"): entry.get("template") for entry in own if isinstance(entry, dict)}
+    named = own if isinstance(own, dict) else {"default": own}
+    return {name: text for name, text in named.items() if isinstance(name, str) and isinstance(text, str)}
+
+
 def _read(path: Path) -> Files:
     content = _read_bytes(path)
-    config = _read_object(path.with_name(_CONFIG))
-    for key, value in _read_object(path.with_name(_TOKEN_MAP)).items():
-        if config.get(key) is None:
-            config[key] = value
-    if path.with_name(_TEMPLATE).is_file():
-        config["chat_template"] = _read_text(path.with_name(_TEMPLATE))
+    config = _read_config(path.parent)
     is_json = path.suffix.lower() == ".json" or (path.suffix != ".model" and content.startswith(b"{"))
     return Files(str(path), content, is_json, config)
 
@@ -139,8 +168,11 @@ def _download(name: str, revision: str | None) -> Path:
         listed = set(list_files("model", name, revision, brief=any(isinstance(path, str) for path in held)))
         vocabulary = next((file for file in _VOCABULARIES if file in listed), None)
         if vocabulary is not None:
-            for file in listed.intersection((_CONFIG, _TOKEN_MAP, _TEMPLATE)):
-                hub.hf_hub_download(name, file, revision=revision)
+            for file in listed:
+                if file in _SIDE_FILES or (
+                    file.startswith(f"{_NAMED_TEMPLATES}/") and file.endswith(".jinja")
+                ):
+                    hub.hf_hub_download(name, file, revision=revision)
             # Last, so that a cache which holds it holds the rest too.
             return Path(hub.hf_hub_download(name, vocabulary, revision=revision))
     except Exception as error:  # The Hub's client raises its own, its HTTP library's and the system's.

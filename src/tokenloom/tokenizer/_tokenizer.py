@@ -6,10 +6,9 @@ import operator
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from .. import _core
-from ..errors import DataError, RecipeError
+from ..errors import RecipeError
 from ..recipe.checks import whole_number
-from . import _files, _settings
+from . import _files, _loading, _settings
 from ._batch import EncodedBatch
 from ._details import Details
 
@@ -57,10 +56,10 @@ class Tokenizer:
             files, earlier = _files.find(source, settings.get("revision"))
             earlier = _settings.checked(earlier)
         if isinstance(source, Tokenizer) and not (settings.get("add_tokens") or settings.get("extra_ids")):
-            loaded = source._details.loaded
+            loaded = source._details.as_loaded
         else:
-            tokens = [*earlier.get("add_tokens", ()), *settings.get("add_tokens", ())]
-            loaded = _load(files, tokens, settings.get("extra_ids", 0))
+            saved, given = earlier.get("add_tokens", []), settings.get("add_tokens", [])
+            loaded = _loading.load(files, saved, given, settings.get("extra_ids", 0))
         tokenizer = cls._of(Details(files, loaded, {**earlier, **settings}))
         tokenizer._details.announce(is_new=not isinstance(source, Tokenizer))
         return tokenizer
@@ -142,19 +141,12 @@ class Tokenizer:
 
     def _identity(self) -> tuple[Any, ...]:
         own = self._details
-        return own.fingerprint, own.bos_id, own.eos_id, own.pad_id, own.special_text
+        return own.loaded.fingerprint, own.bos_id, own.eos_id, own.pad_id, own.special_text
 
 
 def details(tokenizer: Tokenizer) -> Details:
     return tokenizer._details
 
 
-def _load(files: _files.Files, add_tokens: list[str], extra_ids: int) -> _core.LoadedTokenizer:
-    try:
-        return _core.load_tokenizer(files.content, files.is_json, add_tokens, extra_ids)
-    except DataError as error:
-        raise _files.damaged(files, error) from None
-
-
 def _unpickle(files: _files.Files, settings: dict[str, Any]) -> Tokenizer:
-    return Tokenizer._of(Details(files, _load(files, settings["add_tokens"], 0), settings))
+    return Tokenizer._of(Details(files, _loading.load(files, settings["add_tokens"], [], 0), settings))

@@ -133,7 +133,7 @@ def test_turns_that_end_with_the_next_header():
     source = each(
         "{{ '<ai>' if m.role == 'assistant' else '<user>' }}{{ m.content }}", after=when_prompted("<ai>")
     )
-    assert trained(say("q", "a", "r", "b"), source) == ["a<user>", "b"]
+    assert trained(say("q", "a", "r", "b"), source) == ["a<user>", "b</s>"]
 
 
 def test_only_the_last_turn_has_an_end_marker():
@@ -184,3 +184,34 @@ def test_a_template_that_hides_the_content_is_refused():
     with pytest.raises(tl.RecipeError, match="generation"):
         trained(say("q", "a"), source)
     assert trained(say("q", "abc", "r"), source, loss="all") == ["131"]
+
+
+def test_the_loss_runs_past_a_token_that_only_closes_the_text():
+    source = each("<h>{{ m.role }}</h>{{ m.content }}{{ '<end>' if m.role == 'assistant' }}</s>")
+    assert trained(say("q", "a", "r", "b"), source) == ["a<end></s>", "b<end></s>"]
+
+
+def test_a_generation_block_that_stops_short_of_the_stop_token():
+    source = TAGGED.replace("<end>\n{% endgeneration %}", "{% endgeneration %}<end>\n")
+    assert trained(say("q", "a", "r", "b"), source) == ["a<end>", "b<end>"]
+
+
+def test_a_result_inside_the_replys_turn_has_no_loss():
+    source = each(
+        "{% if m.role == 'user' %}<user>{{ m.content }}<end><ai>{% elif m.tool_calls %}"
+        "{% set f = m.tool_calls[0].function %}<call>{{ f.name }}{{ f.arguments | tojson }}<return>"
+        "{% if not loop.last %}{{ f.name }}: {{ loop.nextitem.content }}<result>{% endif %}"
+        "{% elif m.role == 'assistant' %}{{ m.content }}<end>{% endif %}"
+    )
+    assert trained(say("q", CALL, RESULT, "a"), source) == ["<call>f{}<return>", "a<end>"]
+
+
+def test_a_template_that_refuses_every_sample():
+    source = "{{ raise_exception('no') if not topic }}" + CHATML
+    record = say("q", "a", "r", "b") | {"chat_template_kwargs": {"topic": "tides"}}
+    assert trained(record, source) == ["a<|im_end|>", "b<|im_end|>"]
+
+
+def test_a_template_with_no_stop_token_is_warned_of():
+    with pytest.warns(UserWarning, match="no stop token"):
+        assert trained(say("q", "a"), PLAIN) == ["a\n\n"]

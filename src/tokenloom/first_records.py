@@ -1,0 +1,82 @@
+"""Looks at a source's first records: for the fields that a recipe names, and the columns worth reading."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from . import _core
+from ._log import printable, warn
+from .catalog import Fields, Listing
+from .catalog.memory import MemoryItems
+from .errors import DataError, RecipeError
+from .host import Host
+from .templates import Encoding, NamedField
+
+_FIRST_RECORDS = 1000
+_MOST_LISTED = 24
+
+
+def check_named_fields(source_name: str, listing: Listing, named: Sequence[NamedField]) -> None:
+    if not named or not _can_look_into(listing):
+        return
+    unseen = list(named)
+    present: dict[str, None] = {}
+    with _first_records(listing, None) as records:
+        for record in records:
+            present |= dict.fromkeys(record)
+            if not (unseen := [field for field in unseen if not _has(record, field.name)]):
+                return
+    for field in unseen if present else ():
+        message = (
+            f"source {source_name!r}: {field.setting} names the field {field.name!r}, which none of its "
+            f"first records has. Their fields are {', '.join(map(repr, list(present)[:_MOST_LISTED]))}"
+        )
+        if field.is_required:
+            raise RecipeError(printable(message))
+        warn(message)
+
+
+def fields_to_read(listing: Listing, encoding: Encoding) -> list[list[str]]:
+    """A table's record is made of the columns that are read, and the order of rows depends on its size.
+
+    So a column that the first release did not read is read only where it matters.
+    """
+    names = list(encoding.doubtful_fields)
+    is_table = listing.memory is not None or any(file.format != "json" for file in listing.files)
+    if names and is_table and _can_look_into(listing):
+        with _first_records(listing, encoding.fields + [[name] for name in names]) as records:
+            first = list(records)
+        names = [name for name, matters in encoding.doubtful_fields.items() if any(map(matters, first))]
+    return encoding.fields + [[name] for name in names]
+
+
+def _can_look_into(listing: Listing) -> bool:
+    """Looking into an iterable that is no sequence might use it up."""
+    return not isinstance(listing.memory, MemoryItems) or isinstance(listing.memory.items, Sequence)
+
+
+@contextlib.contextmanager
+def _first_records(listing: Listing, fields: Fields) -> Iterator[Iterator[dict[str, Any]]]:
+    with contextlib.closing(Host(1)) as host:
+        yield itertools.islice(_records(host.open(listing, fields)), _FIRST_RECORDS)
+
+
+def _records(records: _core.RecordInput) -> Iterator[dict[str, Any]]:
+    """What cannot be read is passed over: the run itself reports it, with its place."""
+    with contextlib.suppress(DataError):
+        for split in range(records.split_count):
+            for block in iter(records.open(split, buffer_bytes=256 << 10).read, []):
+                for kind, content, _, _ in block:
+                    with contextlib.suppress(ValueError, RecursionError):
+                        record = json.loads(content) if kind == _core.RecordKind.json else {"text": None}
+                        yield record if isinstance(record, dict) and kind != _core.RecordKind.bad else {}
+
+
+def _has(record: Any, name: str) -> bool:
+    """Dots reach into nested objects."""
+    first, dot, rest = name.partition(".")
+    return isinstance(record, dict) and (name in record or (bool(dot) and _has(record.get(first), rest)))
