@@ -1,7 +1,11 @@
 """The whole loader against its peers: from compressed text, from a store, resuming, and over time."""
 
 import argparse
+import collections
+import itertools
 import json
+import logging
+import random
 import statistics
 import sys
 import tempfile
@@ -9,8 +13,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import tokenloom as tl
+from tests.support.data import write_jsonl
+from tokenloom.loader.engine import Share
+from tokenloom.loader.loader import stepper_of
+
 from . import loader_runs as runs
-from .common import CORPUS, print_table, run_process
+from .common import CORPUS, print_table, read_texts, run_process
 
 
 def measure(run: str, *arguments: object, repeats: int = 1) -> dict[str, Any]:
@@ -99,8 +108,44 @@ def resume(scratch: Path) -> None:
     )
 
 
+def lanes(scratch: Path) -> None:
+    """What one epoch's worth of rows holds of corpus/en, cut into files in three ways."""
+    texts, rng = read_texts(CORPUS / "en"), random.Random(0)
+
+    def coverage(folder: Path, count: int, version: int, rows: int) -> str:
+        keys = {"lanes": count, "epochs": None, "max_rows": rows, "order": tl.Streaming(version=version)}
+        loader = tl.Loader(folder, runs.TOKENIZER, 512, **keys, shuffle={"documents": 500})
+        stepper = stepper_of(loader).fork(Share(0, 1, 1024, False, keep_rows=True))
+        pieces = (piece for step in iter(stepper.step, None) for row in step.rows() for piece in row)
+        begun = collections.Counter(stepper.engine.core.locate(piece) for piece in pieces if piece.first)
+        repeats = stepper.stats()["documents_repeated"], begun.total() - len(begun)
+        assert version == 1 or abs(repeats[0] - repeats[1]) <= count, (
+            repeats
+        )  # A lane may have read one more.
+        return f"{len(begun) / len(texts):.1%}"
+
+    def rows() -> Iterator[list[object]]:
+        for name, files, spread in (("100 equal", 100, 0), ("64 uneven", 64, 0.9), ("8 uneven", 8, 0.9)):
+            sizes = itertools.accumulate(rng.uniform(1 - spread, 1 + spread) for _ in range(files))
+            edges = [0, *sizes]
+            edges = [round(edge / edges[-1] * len(texts)) for edge in edges]
+            for suffix in (".jsonl", ".jsonl.zst"):
+                folder = scratch / (name + suffix)
+                for number, (begin, end) in enumerate(itertools.pairwise(edges)):
+                    write_jsonl(folder / f"{number:03}{suffix}", texts[begin:end])
+                epoch = tl.Loader(folder, runs.TOKENIZER, 512).count_steps()
+                yield [
+                    name,
+                    suffix,
+                    *(coverage(folder, n, version, epoch) for version in (2, 1) for n in (8, 64)),
+                ]
+
+    logging.disable()
+    print_table(["Files", "Format", "8 lanes", "64 lanes", "Version 1: 8 lanes", "64 lanes"], rows())
+
+
 def main(argv: list[str]) -> None:
-    parts = {part.__name__: part for part in (text, stages, store, resume)}
+    parts = {part.__name__: part for part in (text, stages, store, resume, lanes)}
     parser = argparse.ArgumentParser("python -m benchmarks loader", description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
     parser.add_argument("--endure", type=float, metavar="MINUTES", help="instead, watch an endless run")

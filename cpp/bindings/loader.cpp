@@ -11,6 +11,7 @@
 #include "bindings/batch.hpp"
 #include "loader/options.hpp"
 #include "loader/row_format.hpp"
+#include "loader/row_reader.hpp"
 #include "order/streaming/streaming_order.hpp"
 #include "store/token_documents.hpp"
 
@@ -39,6 +40,41 @@ nb::str to_str(const std::string& text) {
       PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "backslashreplace"));
 }
 
+LoaderOptions make_options(const std::string& spec, std::vector<Source> sources,
+                           const std::optional<Handle<Tokenizer>>& tokenizer) {
+  LoaderOptions options = loader_options(Spec::parse(spec), tokenizer ? tokenizer->shared : nullptr);
+  options.sources = std::move(sources);
+  return options;
+}
+
+void bind_row_reader(nb::module_& module) {
+  struct Reader {
+    std::shared_ptr<RowReader> shared;
+  };
+  nb::class_<Reader>(module, "RowReader")
+      .def(
+          "__init__",
+          [](Reader* self, const std::string& spec, std::vector<Source> sources,
+             const std::optional<Handle<Tokenizer>>& tokenizer) {
+            LoaderOptions options = make_options(spec, std::move(sources), tokenizer);
+            const ReleasedGil release;
+            new (self) Reader{make_process_bound<RowReader>(std::move(options))};
+          },
+          nb::arg("spec"), nb::arg("sources"), nb::arg("tokenizer").none())
+      .def_prop_ro("start",
+                   [](const Reader& self) {
+                     return Handle<Position>{std::make_shared<Position>(self.shared->start())};
+                   })
+      .def("read", [](Reader& self, uint64_t row) {
+        Batch batch;
+        {
+          const ReleasedGil release;
+          batch = self.shared->read(row);
+        }
+        return to_dict(batch);
+      });
+}
+
 void bind_source(nb::module_& module) {
   nb::class_<Source>(module, "Source")
       .def(nb::init<>())
@@ -48,6 +84,10 @@ void bind_source(nb::module_& module) {
       .def_rw("bos", &Source::bos)
       .def_rw("eos", &Source::eos)
       .def_rw("held_eos", &Source::held_eos)
+      .def_rw("dealt_by_count", &Source::dealt_by_count)
+      .def_rw("has_empty", &Source::has_empty)
+      .def("keep_tables_at",
+           [](Source& self, const nb::bytes& path) { self.table_path.assign(path.c_str(), path.size()); })
       .def_rw("keep_records", &Source::keep_records)
       .def("read_records",
            [](Source& self, const Handle<RecordInput>& input, const Handle<RecordEncoder>& encoder) {
@@ -67,6 +107,12 @@ void bind_steps(nb::module_& module) {
       .def_prop_ro("row", [](const Place& self) { return self.shared->row; })
       .def_prop_ro("filler_rows", [](const Place& self) { return self.shared->filler_rows; })
       .def_prop_ro("dropped_rows", [](const Place& self) { return self.shared->dropped_rows; })
+      .def_prop_ro("end_row", [](const Place& self) { return self.shared->order->end_row(); })
+      .def("at_row",
+           [](const Place& self, uint64_t row) {
+             return Place{std::make_shared<Position>(
+                 Position{row, self.shared->filler_rows, 0, self.shared->order->at_row(row)})};
+           })
       .def("source_counts", [](const Place& self) { return self.shared->source_counts().dump(); })
       .def_static("from_json",
                   [](const std::string& text) {
@@ -129,9 +175,11 @@ void bind_loader(nb::module_& module) {
       .value("first_drop", Notice::Kind::kFirstDrop)
       .value("no_documents", Notice::Kind::kNoDocuments)
       .value("narrow_window", Notice::Kind::kNarrowWindow)
-      .value("template", Notice::Kind::kTemplate);
+      .value("template", Notice::Kind::kTemplate)
+      .value("restart", Notice::Kind::kRestart);
   bind_source(module);
   bind_steps(module);
+  bind_row_reader(module);
   module.def("lanes_of_rank", &lanes_of_rank);
   module.def("check_rows", [](const std::string& spec) { row_format(Spec::parse(spec)); });
   nb::class_<LoaderHandle>(module, "Loader")

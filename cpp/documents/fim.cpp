@@ -14,7 +14,7 @@ struct FimOptions {
   FimOptions(const Spec& spec, const Spec& objective, const Spec& found)
       : rate(objective.number("rate")),
         spm_rate(objective.number("spm_rate")),
-        by_characters(objective.text("unit") == "chars"),
+        by_characters(found.flag("by_characters")),
         sources(found.flags("sources")),
         sentinels(found.ids("sentinels")),
         sentinels_in_text(found.flag("sentinels_in_text")),
@@ -63,6 +63,10 @@ class FillInTheMiddle final : public DocumentTransform {
       : tokenizer_(std::move(tokenizer)), options_(std::move(options)) {}
 
   bool is_costly(uint32_t source) const override { return options_.sources[source]; }
+
+  Growth growth(uint32_t source) const override {
+    return options_.sources[source] ? Growth{options_.sentinels.size(), options_.rate} : Growth{};
+  }
 
   void apply(Document& document) const override {
     if (!options_.sources[document.source] || document.loss != nullptr) return;

@@ -16,6 +16,14 @@ class DocumentTransform {
   virtual void apply(Document& document) const = 0;
   // Whether it does enough work on this source's documents to be worth a worker thread.
   virtual bool is_costly(uint32_t /*source*/) const { return false; }
+
+  // How many tokens it may add to one of this source's documents if it cuts at tokens, and the chance that it
+  // does.
+  struct Growth {
+    uint64_t tokens = 0;
+    double rate = 0;
+  };
+  virtual Growth growth(uint32_t /*source*/) const { return {}; }
 };
 
 // Fill in the middle: cuts a document in three at random, and moves the middle part to the end.

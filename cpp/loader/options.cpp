@@ -10,6 +10,8 @@ namespace {
 
 MixOptions mix_options(const Spec& spec) {
   MixOptions mix;
+  mix.indexed = spec.option("order")->text("kind") == "indexed";
+  mix.by_size = spec.flag("by_size");
   mix.version = spec.option("order")->count("version");
   mix.seed = static_cast<uint64_t>(spec.integer("signed_seed"));
   const std::optional<Spec> shuffle = spec.option("shuffle");
@@ -44,6 +46,11 @@ LoaderOptions loader_options(const Spec& spec, std::shared_ptr<const Tokenizer> 
   return options;
 }
 
+OrderSetup order_setup(const LoaderOptions& options, Workers& workers) {
+  return {options.sources, options.mix, *options.format->layout, options.round, options.rank,
+          options.ranks,   workers};
+}
+
 void check_options(const LoaderOptions& options) {
   const auto require = [](bool holds, const char* message) {
     if (!holds) throw RecipeError(message);
@@ -52,6 +59,7 @@ void check_options(const LoaderOptions& options) {
   for (const Source& source : options.sources) {
     require(source.documents || (source.input && source.encoder),
             "a source needs documents, or an input and an encoder");
+    require(source.documents || !options.mix.indexed, "the indexed order needs tokenized sources");
     require(source.weight > 0 && std::isfinite(source.weight), "a weight must be positive and finite");
   }
   const MixOptions& mix = options.mix;

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "json/spec.hpp"
+#include "order/row_source.hpp"
 #include "tokenloom/loader.hpp"
 #include "tokenloom/tokenizer.hpp"
 
@@ -10,6 +11,8 @@ namespace tokenloom {
 
 // The options that a Spec stands for, but for the sources and the round. Only `fim` needs the tokenizer.
 LoaderOptions loader_options(const Spec& spec, std::shared_ptr<const Tokenizer> tokenizer);
+
+OrderSetup order_setup(const LoaderOptions& options, Workers& workers);
 
 // Throws RecipeError if they cannot work.
 void check_options(const LoaderOptions& options);

@@ -2,18 +2,20 @@
 
 #include <algorithm>
 
-#include "loader/row_format.hpp"
+#include "loader/options.hpp"
+#include "order/indexed/indexed_order.hpp"
 #include "order/streaming/streaming_order.hpp"
 
 namespace tokenloom {
 
 Sequence::Sequence(const LoaderOptions& options, Position from, Workers& workers)
     : options_(options), position_(std::move(from)) {
-  const OrderSetup setup = {options.sources, options.mix,  *options.format->layout,
-                            options.round,   options.rank, options.ranks,
-                            workers};
-  rows_ = open_streaming_order(setup, position_.order.get(),
-                               rows_left() > 0 ? std::optional(position_.row) : std::nullopt);
+  const OrderSetup setup = order_setup(options, workers);
+  const OrderPosition* order = position_.order.get();
+  rows_ =
+      options.mix.indexed
+          ? open_indexed_order(setup, order, true)
+          : open_streaming_order(setup, order, rows_left() > 0 ? std::optional(position_.row) : std::nullopt);
   position_.order = rows_->save();
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <utility>
 
@@ -72,9 +73,25 @@ inline constexpr std::array<std::pair<std::string_view, uint64_t EmitCounts::*>,
 }};
 
 struct SourceCounts {
-  ReadCounts read;
-  EmitCounts emitted;
+  // In the indexed order: the source's rows on all ranks, and of those the ones before the recipe last
+  // changed.
+  struct Rows {
+    uint64_t all = 0;
+    uint64_t earlier = 0;
+  };
+
+  ReadCounts read = {};
+  EmitCounts emitted = {};
   uint64_t passes = 0;  // That have ended.
+  std::optional<Rows> whole_run = std::nullopt;
+  uint64_t repeated_tokens = 0;  // In the indexed order: that a new seq_len or layout gives again.
+
+  SourceCounts& operator+=(const SourceCounts& other) {
+    for (const auto& [name, count] : kReadCounts) read.*count += other.read.*count;
+    for (const auto& [name, count] : kEmitCounts) emitted.*count += other.emitted.*count;
+    repeated_tokens += other.repeated_tokens;
+    return *this;
+  }
 };
 
 }  // namespace tokenloom

@@ -27,6 +27,11 @@ class OrderPosition {
   virtual std::shared_ptr<const OrderPosition> after_change() const = 0;
   // Roughly the memory that it does not share with the position saved before it.
   virtual size_t own_bytes() const = 0;
+
+  // Where the run ends, if the order knows that without going through the rows. Then it can seek, too.
+  virtual std::optional<uint64_t> end_row() const { return std::nullopt; }
+  // Precondition: there is an end_row(), and `row` lies between the last change of recipe and that.
+  virtual std::shared_ptr<const OrderPosition> at_row(uint64_t /*row*/) const { return nullptr; }
 };
 
 // What an order is opened with. All of it must outlive the row source.

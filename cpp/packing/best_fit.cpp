@@ -8,34 +8,6 @@
 namespace tokenloom {
 namespace {
 
-struct Part {
-  size_t document;
-  uint64_t from;
-  uint64_t length;
-};
-
-using Bin = std::vector<Part>;
-
-// Best fit decreasing: each part, longest first, goes to the fullest row that still has room for it.
-std::vector<Bin> pack(std::vector<Part> parts, uint64_t width) {
-  std::ranges::sort(parts, {}, [width](const Part& part) {
-    return std::tuple(width - part.length, part.document, part.from);
-  });
-  std::vector<Bin> bins;
-  std::set<std::pair<uint64_t, size_t>> rooms;
-  for (const Part& part : parts) {
-    std::pair<uint64_t, size_t> room = {width, bins.size()};
-    if (const auto found = rooms.lower_bound({part.length, 0}); found != rooms.end()) {
-      room = rooms.extract(found).value();
-    } else {
-      bins.emplace_back();
-    }
-    bins[room.second].push_back(part);
-    if (room.first > part.length) rooms.emplace(room.first - part.length, room.second);
-  }
-  return bins;
-}
-
 // Packs closed groups of documents and carries nothing over, so that a state needs only the group's start.
 class BestFit final : public Packer {
  public:
@@ -81,7 +53,7 @@ class BestFit final : public Packer {
       documents_.push_back(std::move(*document));
     }
     begun_.assign(documents_.size(), false);
-    bins_ = pack(std::move(parts), width_);
+    bins_ = pack_best_fit(std::move(parts), width_);
     // Packing sorts by length, which must show neither along a row nor from row to row.
     for (Bin& bin : bins_) std::ranges::sort(bin, {}, &Part::document);
     if (queue_.shuffles()) {
@@ -102,6 +74,25 @@ class BestFit final : public Packer {
 };
 
 }  // namespace
+
+std::vector<Bin> pack_best_fit(std::vector<Part> parts, uint64_t width) {
+  std::ranges::sort(parts, {}, [width](const Part& part) {
+    return std::tuple(width - part.length, part.document, part.from);
+  });
+  std::vector<Bin> bins;
+  std::set<std::pair<uint64_t, size_t>> rooms;
+  for (const Part& part : parts) {
+    std::pair<uint64_t, size_t> room = {width, bins.size()};
+    if (const auto found = rooms.lower_bound({part.length, 0}); found != rooms.end()) {
+      room = rooms.extract(found).value();
+    } else {
+      bins.emplace_back();
+    }
+    bins[room.second].push_back(part);
+    if (room.first > part.length) rooms.emplace(room.first - part.length, room.second);
+  }
+  return bins;
+}
 
 std::unique_ptr<Packer> open_best_fit(DocumentQueue& queue, const PackerPosition& from, uint64_t width,
                                       uint64_t group_rows) {

@@ -24,21 +24,21 @@ Fit::Overflow overflow_of(const Spec& layout) {
   return Fit::Overflow::kDrop;
 }
 
-// Adds to each row how much of the model's input is padding.
-class Padded final : public Packer {
+class Finished final : public Packer {
  public:
-  Padded(std::unique_ptr<Packer> packer, uint64_t inputs) : packer_(std::move(packer)), inputs_(inputs) {}
+  Finished(std::unique_ptr<Packer> packer, const Layout& layout)
+      : packer_(std::move(packer)), layout_(layout) {}
 
   bool next(Row& row) override {
     if (!packer_->next(row)) return false;
-    row.padding = inputs_ - std::min(inputs_, row.tokens());
+    layout_.finish(row, 0);
     return true;
   }
   PackerPosition position() const override { return packer_->position(); }
 
  private:
   std::unique_ptr<Packer> packer_;
-  uint64_t inputs_;
+  const Layout& layout_;
 };
 
 class DocumentLayout final : public Layout {
@@ -59,15 +59,22 @@ class DocumentLayout final : public Layout {
   }
 
   const Fit& fit() const override { return fit_; }
-  bool has_one_document_a_row() const override { return kind_ != "concat" && kind_ != "best_fit"; }
+  RowShape shape() const override {
+    if (kind_ == "concat") return {RowShape::Kind::kConcat, width_, stride_};
+    return {kind_ == "best_fit" ? RowShape::Kind::kBestFit : RowShape::Kind::kSingle, width_, width_};
+  }
+
+  void finish(Row& row, uint64_t /*key*/) const override {
+    if (kind_ != "records") row.padding = inputs_ - std::min(inputs_, row.tokens());
+  }
 
   std::unique_ptr<Packer> open(DocumentQueue& queue, const PackerPosition& from) const override {
-    return std::make_unique<Padded>(open_bare(queue, from), kind_ == "records" ? 0 : inputs_);
+    return std::make_unique<Finished>(open_bare(queue, from), *this);
   }
 
  private:
   std::unique_ptr<Packer> open_bare(DocumentQueue& queue, const PackerPosition& from) const {
-    if (has_one_document_a_row()) return open_single(queue);
+    if (shape().kind == RowShape::Kind::kSingle) return open_single(queue);
     if (kind_ == "best_fit") return open_best_fit(queue, from, width_, group_rows_);
     return open_concat(queue, from, width_, stride_);
   }

@@ -207,6 +207,23 @@ class ExampleLayout final : public Layout {
       : options_(spec), fit_{Fit::Overflow::kKeep, options_.inputs_len, {}} {}
 
   const Fit& fit() const override { return fit_; }
+  RowShape shape() const override {
+    return {RowShape::Kind::kExamples, options_.inputs_len, options_.inputs_len};
+  }
+
+  void finish(Row& row, uint64_t key) const override {
+    uint64_t tokens = row.tokens();
+    row.padding = sizes_.row_size().inputs;
+    for (Example& example : row.examples) {
+      // A sequential example's key decides its sizes, which the packing relies on.
+      if (!options_.packed || !options_.denoisers[example.denoiser].is_sequential())
+        example.key = hash_values(key, tokens);
+      example.length = std::min(example.length, tokens);
+      tokens -= example.length;
+      if (example.length > 0) row.padding -= sizes_.size(example).inputs;
+    }
+    std::erase_if(row.examples, [](const Example& example) { return example.length == 0; });
+  }
 
   std::unique_ptr<Packer> open(DocumentQueue& queue, const PackerPosition& from) const override {
     if (options_.packed) return std::make_unique<PackedExamples>(queue, from, options_);
@@ -216,6 +233,7 @@ class ExampleLayout final : public Layout {
  private:
   const Denoising options_;
   const Fit fit_;
+  const ExamplePlanner sizes_{options_, 0};
 };
 
 }  // namespace

@@ -43,13 +43,25 @@ class Packer {
   virtual PackerPosition position() const = 0;
 };
 
+// What an order must know of a layout to plan rows without a packer.
+struct RowShape {
+  enum class Kind : uint8_t { kConcat, kSingle, kBestFit, kExamples };
+
+  Kind kind = Kind::kConcat;
+  uint64_t width = 0;   // The tokens of documents that a row takes.
+  uint64_t stride = 0;  // From one row's start to the next. Less than `width` only for kConcat.
+};
+
 // How documents become rows. Immutable.
 class Layout {
  public:
   virtual ~Layout() = default;
 
   virtual const Fit& fit() const = 0;
-  virtual bool has_one_document_a_row() const { return false; }
+  virtual RowShape shape() const = 0;
+  // Completes a row whose pieces are set. For denoising it has the examples of another row of this layout,
+  // which get new noise from `key`, and are shortened if the pieces are.
+  virtual void finish(Row& row, uint64_t key) const = 0;
   // Draws again the documents that a packer at `from` held. This and `documents` must outlive the packer.
   virtual std::unique_ptr<Packer> open(DocumentQueue& documents, const PackerPosition& from) const = 0;
 };

@@ -14,6 +14,18 @@ std::unique_ptr<Packer> open_concat(DocumentQueue& queue, const PackerPosition& 
 // One document a row, as the layout's Fit left it.
 std::unique_ptr<Packer> open_single(DocumentQueue& queue);
 
+// A stretch of a document that goes into one row.
+struct Part {
+  uint64_t document;
+  uint64_t from;
+  uint64_t length;
+};
+
+using Bin = std::vector<Part>;
+
+// Best fit decreasing: each part, longest first, goes to the fullest row that still has room for it.
+std::vector<Bin> pack_best_fit(std::vector<Part> parts, uint64_t width);
+
 // Whole documents packed with little padding, in groups of about `group_rows` rows. One that is wider than a
 // row is split.
 std::unique_ptr<Packer> open_best_fit(DocumentQueue& queue, const PackerPosition& from, uint64_t width,

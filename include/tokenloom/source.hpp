@@ -23,10 +23,16 @@ struct Source {
   std::shared_ptr<const RecordInput> input;
   std::shared_ptr<const RecordEncoder> encoder;
   bool keep_records = false;
+  // Lanes get equal numbers of its records instead of equal bytes. Set it where a row holds one document, or
+  // sources mix by documents. It cannot change in a run.
+  bool dealt_by_count = false;
 
   std::shared_ptr<const TokenDocuments> documents;
   std::optional<TokenId> held_eos;  // What `documents` end in already. One that is nothing else is empty.
   Holdout holdout;                  // For `documents`; an encoder applies its own.
+  // For the indexed order.
+  bool has_empty = false;  // Some of `documents` are known to be empty.
+  std::string table_path;  // What a pass over the index finds is kept in files whose names start so.
 
   // Names a document for a user: its file and line, or its number in a store.
   std::string locate(const Origin& origin) const;
@@ -41,7 +47,8 @@ struct Notice {
     kFirstDrop,
     kNoDocuments,
     kNarrowWindow,
-    kTemplate
+    kTemplate,
+    kRestart
   };
 
   Kind kind;

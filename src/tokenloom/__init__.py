@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from .loader.records import records
     from .recipe.layouts import BestFit, Concat, Crop, Pad
     from .recipe.objectives import UL2, Causal, Denoiser, Fim, PrefixLM, SpanCorruption
-    from .recipe.orders import Streaming
+    from .recipe.orders import Indexed, Streaming
     from .recipe.recipe import Shuffle
     from .recipe.source import Holdout, Source
     from .recipe.templates import Chat, Completion, Instruction, Text, Tokens
@@ -36,6 +36,7 @@ __all__ = [
     "Denoiser",
     "Fim",
     "Holdout",
+    "Indexed",
     "Instruction",
     "Loader",
     "Pad",
@@ -63,7 +64,7 @@ _HOMES = {
     "loader.records": ["records"],
     "recipe.layouts": ["BestFit", "Concat", "Crop", "Pad"],
     "recipe.objectives": ["UL2", "Causal", "Denoiser", "Fim", "PrefixLM", "SpanCorruption"],
-    "recipe.orders": ["Streaming"],
+    "recipe.orders": ["Indexed", "Streaming"],
     "recipe.recipe": ["Shuffle"],
     "recipe.source": ["Holdout", "Source"],
     "recipe.templates": ["Chat", "Completion", "Instruction", "Text", "Tokens"],

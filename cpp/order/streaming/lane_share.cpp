@@ -90,7 +90,7 @@ void LaneShare::choose_rule(const RecordInput& input) {
     if (split_count_ >= order_.lanes && largest <= 2 * total / order_.lanes) rule_ = Rule::kWholeSplits;
     return;
   }
-  if (!order_.counts_documents || total > kCheapToDecodeBytes) rule_ = Rule::kEqualBytes;
+  if (!order_.dealt_by_count || total > kCheapToDecodeBytes) rule_ = Rule::kEqualBytes;
   // A lane keeps its first share for its second pass. Whatever it repeats then, it has itself given before,
   // so repeats are counted rightly though lanes end a pass at different times. Later passes are dealt anew.
   deal_key_ = hash_values(order_.key, Purpose::kLaneShare, std::max<uint64_t>(pass_, 1));
@@ -154,7 +154,7 @@ uint64_t LaneShare::first_countdown(uint64_t split) const {
 Stripe LaneShare::stripe(uint64_t split) const {
   Stripe stripe;
   if (rule_ == Rule::kAllSplits) stripe.period = order_.lanes;
-  stripe.by_bytes = !order_.counts_documents;
+  stripe.by_bytes = !order_.dealt_by_count;
   const auto found = std::ranges::find(shared_, split, &SharedSplit::split);
   if (found != shared_.end()) stripe.forks = found->forks;
   return stripe;

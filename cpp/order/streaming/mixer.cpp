@@ -32,8 +32,7 @@ std::unique_ptr<SourceStream> Mixer::open_stream(uint32_t number, uint64_t lane,
                              .lane = lane,
                              .lanes = mix.lanes,
                              .version = mix.version,
-                             .counts_documents = setup_.layout.has_one_document_a_row() ||
-                                                 (mix.by_documents && setup_.sources.size() > 1)};
+                             .dealt_by_count = source.dealt_by_count};
   ReadAhead ahead = read_ahead_of(setup_, schedule_.share(number), own_lanes);
   ahead.passes = epochs_.first_unneeded_pass(number).value_or(ahead.passes);
   auto records = source.documents ? open_store_stream(source, order, progress.cursor)

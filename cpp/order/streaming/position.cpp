@@ -62,8 +62,7 @@ std::vector<SourceCounts> StreamingPosition::counts() const {
   for (const auto& lane : std::span(lanes_).subspan(1)) {
     for (size_t i = 0; i < sums.size(); ++i) {
       const SourceCounts& own = lane->sources[i]->counts;
-      for (const auto& [name, count] : kReadCounts) sums[i].read.*count += own.read.*count;
-      for (const auto& [name, count] : kEmitCounts) sums[i].emitted.*count += own.emitted.*count;
+      sums[i] += own;
       sums[i].passes = std::min(sums[i].passes, own.passes);
     }
   }

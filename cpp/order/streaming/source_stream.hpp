@@ -18,7 +18,7 @@ struct StreamOrder {
   uint64_t lane = 0;
   uint64_t lanes = 1;
   uint64_t version = 1;
-  bool counts_documents = false;  // A lane goes through the source at a pace set by documents, not by tokens.
+  bool dealt_by_count = false;
 
   // Lane v takes items v, v + V, ... of the endless chain of passes. This is its first place in one of them.
   uint64_t first_place(uint64_t pass, uint64_t items) const {

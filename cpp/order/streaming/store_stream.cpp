@@ -1,4 +1,5 @@
 #include "base/random.hpp"
+#include "order/stored_document.hpp"
 #include "order/streaming/source_stream.hpp"
 #include "store/token_documents.hpp"
 
@@ -19,7 +20,8 @@ class StoreStream final : public SourceStream {
       cursor_ = {cursor_.pass + 1, 0, nullptr};
       begin_pass();
     } else {
-      fill(item, *upcoming_);
+      item.outcome.status = look_up(source_, *upcoming_, item.document);
+      item.document.origin.pass = cursor_.pass;
       ++cursor_.taken;
       look_ahead();
     }
@@ -41,25 +43,6 @@ class StoreStream final : public SourceStream {
     if (place >= size_) return;
     upcoming_ = order_.shuffle ? permutation_[place] : place;
     if (order_.shuffle) source_.documents->prefetch_document(*upcoming_);
-  }
-
-  void fill(SourceItem& item, uint64_t index) const {
-    const TokenDocuments& documents = *source_.documents;
-    if (source_.holdout.active() && !source_.holdout.keeps(documents.text_hash(index))) {
-      item.outcome.status = RecordOutcome::Status::kHeldOut;
-      return;
-    }
-    const StoredDocument stored = documents.document(index);
-    Document& document = item.document;
-    document.store = &documents;
-    document.stored_ids = stored.ids;
-    document.id_count = stored.length;
-    document.bos = source_.bos;
-    document.eos = source_.eos;
-    document.text_bytes = stored.text_bytes;
-    document.origin = {0, index, cursor_.pass};
-    const bool is_lone_eos = stored.length == 1 && source_.held_eos && document.id(0) == *source_.held_eos;
-    if (stored.length == 0 || is_lone_eos) item.outcome.status = RecordOutcome::Status::kEmpty;
   }
 
   const Source& source_;

@@ -168,7 +168,9 @@ std::unique_ptr<RowSource> open_streaming_order(const OrderSetup& setup, const O
       lanes_of_rank(setup.mix.lanes, setup.rank, setup.ranks, row.value_or(0));
   StreamingPosition::Lanes lanes;
   if (from) {
-    lanes = dynamic_cast<const StreamingPosition&>(*from).lanes();
+    const auto* position = dynamic_cast<const StreamingPosition*>(from);
+    if (position == nullptr) throw StateError("the state is from the indexed order");
+    lanes = position->lanes();
   } else {
     for (const uint64_t lane : needed)
       lanes.push_back(std::make_shared<LanePosition>(LanePosition::start(lane, setup.sources.size())));

@@ -19,5 +19,5 @@ def lane_steppers(start: Stepper, rows: Iterable[int]) -> Iterator[Stepper]:
         lane = row % count
         stepper = start.fork(Share((row - position.row) % count, count, 1, False, keep_rows=True))
         alone = {lane: json.loads(saved.get(str(lane), "null"))}
-        stepper.progress.position = make_position(position.row, 0, alone, len(start.plan.sources))
+        stepper.progress.position = make_position(start.plan.spec, position.row, 0, alone)
         yield stepper

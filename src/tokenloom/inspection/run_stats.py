@@ -83,6 +83,7 @@ def measure_run(
         "layout": plain(plan.layout),
         "objective": plain(recipe.objective),
         "mix_by": recipe.mix_by,
+        "order": recipe.order.kind,
         "weighted": recipe.weighted,
         "bits_per_token": bits_per_token(stats["bytes_read"], sum(own["tokens_read"] for own in with_text)),
         "positions": tally.positions,

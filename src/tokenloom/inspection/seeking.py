@@ -50,7 +50,7 @@ def seek_row(stepper: Stepper, row: int, report: Report) -> Stepper:
     for stride in (rows_at_once(stepper.plan.recipe.seq_len), 1):
         stepper = resize(stepper, stride)
         while not stepper.progress.ended and (steps := (row - stepper.progress.position.row) // stride):
-            stepper.skip(min(steps, _STEPS_PER_REPORT))
+            stepper.skip(steps if stepper.plan.recipe.is_indexed else min(steps, _STEPS_PER_REPORT))
             report((stepper.progress.position.row - start) / (row - start))
     stepper.close()
     return stepper

@@ -79,7 +79,7 @@ def totals(stats: Stats) -> dict[str, str]:
 
 
 def mix_title(stats: Stats) -> str:
-    return f"Mix, by {stats['mix_by']}"
+    return f"Mix, by {'rows' if stats['order'] == 'indexed' else stats['mix_by']}"
 
 
 def asked_title(stats: Stats) -> str:

@@ -10,6 +10,7 @@ from ..recipe.layouts import BestFit
 from ..recipe.objectives import Denoising
 from .plan import Plan, PlannedSource
 
+_MANY_RANKS = 64
 _COSTLY_DECODING_BYTES = 256 << 20
 # Version 1 of the order packs this many rows at a time, however long they are.
 _GROUP_ROWS = 256
@@ -18,8 +19,14 @@ _MOST_GROUP_TOKENS = 2**30
 
 
 def check_costs(plan: Plan, ranks: int) -> None:
+    if plan.recipe.is_indexed:
+        return
     _check_packing(plan)
     lanes = plan.recipe.lanes
+    if ranks >= _MANY_RANKS and all(source.documents for source in plan.sources):
+        warn(
+            f"with stores on {ranks} ranks, order: indexed is faster: each rank then reads only its own rows"
+        )
     if lanes > 1 and lanes % ranks != 0:
         warn(
             f"dp_size {ranks} does not divide lanes {lanes}, so some documents are tokenized by several "

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from .. import _core
+from .._cache import cache_folder
 from .._log import logger, printable, warn
 from .._threads import close_at_exit, usable_cores
 from ..inputs import Services
-from ..state.progress import Progress
+from ..state.progress import Joined, Progress
 from ..templates import TEXT_FIELDS
 from .plan import Plan, PlannedSource
 
 _Kind = _core.NoticeKind
-_WARNINGS = (_Kind.special_text, _Kind.no_documents, _Kind.narrow_window, _Kind.template)
+_WARNINGS = (_Kind.special_text, _Kind.no_documents, _Kind.narrow_window, _Kind.template, _Kind.restart)
 # A model is served with the same omissions, so they are counted and logged, like dropped documents.
 _OMISSION = ": the chat template leaves out "
 
@@ -53,13 +55,10 @@ class Engine:
                 keep_rows=share.keep_rows,
                 threads=threads,
             )
-            sources = [
-                _open_source(*pair, plan, services, share.keep_rows)
-                for pair in zip(plan.sources, start.keys, strict=True)
-            ]
+            sources = open_sources(plan, start.joined, services, share.keep_rows)
             tokenizer = services.tokenizer if "fim" in plan.spec.derived else None
             self.core = self._loader = _core.Loader(spec, sources, tokenizer, start.position, start.round)
-            self.first_position = self.core.next().position
+            self.first_position = self.next().position
         except BaseException:
             self.close()
             raise
@@ -104,13 +103,36 @@ def _topic(kind: _core.NoticeKind, message: str) -> object:
     return message.partition(": ")[2] if kind == _Kind.template else message
 
 
+@functools.cache
+def _tables_folder(cache: str) -> str | None:
+    """Without one, the indexed order goes through an index anew in each run."""
+    try:
+        os.makedirs(folder := os.path.join(cache, "tables"), exist_ok=True)
+    except OSError:
+        return None
+    return folder
+
+
+def open_sources(
+    plan: Plan, joined: Sequence[Joined], services: Services, keep_rows: bool = False
+) -> list[_core.Source]:
+    return [
+        _open_source(planned, own, plan, services, keep_rows)
+        for planned, own in zip(plan.sources, joined, strict=True)
+    ]
+
+
 def _open_source(
-    planned: PlannedSource, key: int, plan: Plan, services: Services, keep_rows: bool
+    planned: PlannedSource, joined: Joined, plan: Plan, services: Services, keep_rows: bool
 ) -> _core.Source:
     source = _core.Source()
-    source.name, source.weight, source.key = printable(planned.name), planned.weight, key
+    source.name, source.weight = printable(planned.name), planned.weight
+    source.key, source.dealt_by_count = joined
     if planned.documents:
         source.read_documents(planned.documents.core, planned.holdout)
+        source.has_empty = planned.documents.has_empty
+        if plan.recipe.is_indexed and (folder := _tables_folder(cache_folder())):
+            source.keep_tables_at(os.fsencode(os.path.join(folder, planned.documents.fingerprint)))
         if planned.documents.holds_eos:
             source.held_eos = plan.vocabulary.eos
         else:

@@ -21,13 +21,14 @@ _PARTS = ("def F(x):\n\t", "ret", "urn  x", " + '日本語", "\U0001f9f6' ", "\n
 _LEADS = ("", "\n", "\u263a")
 
 
-def derive_fim(fim: Fim, tokenizer: Tokenizer) -> dict[str, Any]:
+def derive_fim(fim: Fim, tokenizer: Tokenizer, by_characters: bool) -> dict[str, Any]:
     sentinels, own = _sentinels(fim, tokenizer), details(tokenizer)
     are_ordinary = any(id in sentinels and not is_special for _, id, is_special in own.added_tokens)
     return {
         "sentinels": sentinels,
         "sentinels_in_text": own.special_text == "plain" and are_ordinary,
-        "lead": _lead(tokenizer) if fim.unit == "chars" else "",
+        "by_characters": by_characters,
+        "lead": _lead(tokenizer) if by_characters else "",
     }
 
 

@@ -91,7 +91,7 @@ class Loader(Resumable):
         self._stepper.skip(steps)
 
     def count_steps(self) -> int:
-        """The steps of a whole finite run. It goes through the data once; the position stays."""
+        """The steps of a whole finite run. The streaming order goes through the data; the position stays."""
         return self._stepper.count_steps()
 
     @property

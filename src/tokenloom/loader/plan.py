@@ -12,14 +12,14 @@ from ..catalog import Listing
 from ..errors import RecipeError
 from ..inputs import Input, list_files
 from ..recipe.layouts import Crop
-from ..recipe.orders import Streaming
 from ..recipe.recipe import Recipe
 from ..recipe.source import Source, source_names
 from ..recipe.spec import RECORDS_LAYOUT, Spec, complete
 from ..recipe.templates import Chat, Text, Tokens, is_jinja
 from ..store.documents import export_tokenizers
 from ..templates import Encoding
-from .rows import SourceRole, choose_layout, derive_rows
+from .indexed import check_order
+from .rows import SourceRole, choose_layout, derive_rows, has_one_document_a_row
 from .vocabulary import Vocabulary
 
 
@@ -103,7 +103,13 @@ class Plan:
             self.vocabulary.check_export(planned.name, export_tokenizers(planned.listing))
         roles = [source.role for source in self.sources]
         self.layout = choose_layout(recipe, roles)
+        check_order(recipe, self.layout, self.sources)
+        mixes_by_documents = recipe.mix_by == "documents" and len(self.sources) > 1
         self._derived: dict[str, Any] = {
+            "documents_set_pace": not tokenize
+            or mixes_by_documents
+            or has_one_document_a_row(recipe, self.layout),
+            "by_size": not recipe.weighted,
             "signed_seed": (recipe.seed + 2**63) % 2**64 - 2**63,  # The engine's JSON has no larger integers.
             "in_turn": not recipe.weighted and not recipe.shuffle and recipe.effective_stop == "each_once",
         }
@@ -121,7 +127,7 @@ class Plan:
     def _make_spec(self) -> Spec:
         recipe, vocabulary = self.recipe, self.vocabulary
         settled = {
-            "order": Streaming(version=self.order_version),
+            "order": dataclasses.replace(recipe.order, version=self.order_version),
             "layout": self.layout if self.tokenize else RECORDS_LAYOUT,
             "stop": recipe.effective_stop,
             "tokenizer": vocabulary.fingerprint,

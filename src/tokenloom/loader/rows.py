@@ -38,6 +38,10 @@ def choose_layout(recipe: Recipe, sources: Sequence[SourceRole]) -> Layout:
     return layout
 
 
+def has_one_document_a_row(recipe: Recipe, layout: Layout) -> bool:
+    return isinstance(layout, Crop | Pad) and not isinstance(recipe.objective, Denoising)
+
+
 def derive_rows(
     recipe: Recipe, layout: Layout, vocabulary: Vocabulary, sources: Sequence[SourceRole]
 ) -> dict[str, Any]:
@@ -55,7 +59,10 @@ def derive_rows(
             "layout crop would cut fim's sentinels out of long documents: use concat, best_fit or pad"
         )
     chosen = _fim_sources(recipe, objective, sources)
-    return derived | {"fim": {**derive_fim(objective, vocabulary.tokenizer), "sources": chosen}}
+    by_characters = objective.unit == "chars" and not recipe.is_indexed
+    return derived | {
+        "fim": {**derive_fim(objective, vocabulary.tokenizer, by_characters), "sources": chosen}
+    }
 
 
 def _require_running_text(source: SourceRole, objective: str, fix: str) -> None:

@@ -15,12 +15,14 @@ def report(plan: Plan, position: _core.Position) -> dict[str, Any]:
 
 def report_counts(plan: Plan, position: _core.Position, counts: list[dict[str, int]]) -> dict[str, Any]:
     """`counts` has each source's, as the engine names them."""
-    unit = plan.recipe.mix_by
+    unit = plan.recipe.share_unit
     # Shares count from the last change of recipe, since the weights beside them do.
     given = [own[unit] - own[f"earlier_{unit}"] for own in counts]
     all_given = sum(given)
     counts = [{key: count for key, count in own.items() if not key.startswith("earlier_")} for own in counts]
-    totals = {key: sum(source[key] for source in counts) for key in counts[0] if key != "passes"}
+    totals = {
+        key: sum(source[key] for source in counts) for key in counts[0] if key not in ("passes", "rows")
+    }
     all_weights = sum(source.weight for source in plan.sources)
     return {
         "rows": position.row,

@@ -53,7 +53,7 @@ class Stepper:
 
     def _start(self, round: int) -> Progress:
         lanes = _core.lanes_of_rank(self.plan.recipe.lanes, self.share.rank, self.share.ranks, 0)
-        return Progress.start(len(self.plan.sources), lanes, round)
+        return Progress.start(self.plan.spec, lanes, round)
 
     @property
     def engine(self) -> Engine:
@@ -113,13 +113,26 @@ class Stepper:
 
     def skip(self, steps: int) -> int:
         """Returns how many steps there were to skip."""
-        if steps > 0:
+        sought = self._seek(steps) if self.plan.recipe.is_indexed else 0
+        if steps > sought and not self.plan.recipe.is_indexed:
             self.engine.core.expect_skip(steps)
         try:
-            return next((taken for taken in range(steps) if self.step() is None), steps)
+            return next((taken for taken in range(sought, steps) if self.step() is None), steps)
         except BaseException:
             self.close()  # It would go on leaving batches unfilled.
             raise
+
+    def _seek(self, steps: int) -> int:
+        """Passes up to `steps` whole steps at once, and returns how many."""
+        if self.progress.position.end_row is None:
+            self.progress.position = self.engine.first_position
+        position, step_rows = self.progress.position, self.share.batch_size * self.share.ranks
+        end = min(limit for limit in (position.end_row, self.plan.recipe.max_rows) if limit is not None)
+        steps = max(0, min(steps, (end - position.row) // step_rows))
+        if steps:
+            self.close()
+            self.progress.position = position.at_row(position.row + steps * step_rows)
+        return steps
 
     def count_steps(self) -> int:
         recipe = self.plan.recipe
@@ -146,7 +159,8 @@ class Stepper:
         """Leaves everything as it was if the state is refused. `read_now` checks it against the data too."""
         saved = states.parse(state)
         plan = self.plan.at_revisions(saved.revisions)
-        if (order := saved.settings["order"]) != plan.spec.order["order"]:
+        order, own = saved.settings["order"], plan.spec.order["order"]
+        if order != own and order["kind"] == own["kind"]:
             logger.info(
                 "the run goes on in version %d of its order, as the state was saved", order["version"]
             )

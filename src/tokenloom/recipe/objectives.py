@@ -33,6 +33,10 @@ class Causal(Option):
         check_choice(self.features, _FEATURES, "features")
 
 
+class UsualUnit(str):
+    """Marks a `unit` that the user did not ask for, so that the indexed order may take another."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Fim(Option):
     """Fill in the middle: a share of the documents have a middle part moved to their end."""
@@ -40,7 +44,7 @@ class Fim(Option):
     kind = "fim"
     rate: float = 0.5
     spm_rate: float = 0.5
-    unit: Literal["chars", "tokens"] = "chars"
+    unit: Literal["chars", "tokens"] = UsualUnit("chars")  # type: ignore[assignment]
     sources: Sequence[str] | None = None
     prefix_token: str | None = None
     suffix_token: str | None = None

@@ -14,7 +14,7 @@ from .checks import Settings, parse_settings, whole_number
 from .keys import choice, flag, key, keys_of, number, option, optional
 from .layouts import LAYOUTS, Layout
 from .objectives import OBJECTIVES, Denoising, Objective
-from .orders import ORDERS, Streaming
+from .orders import ORDERS, Indexed, Order
 from .source import Source, parse_sources, without_unweighted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -80,13 +80,17 @@ class Recipe(Settings):
     dp_rank: int | str | None = key("runtime", None, for_records=True)
     dp_size: int | None = key("runtime", None, for_records=True)
     threads: int | None = key("runtime", None, optional(number(most=1024)), for_records=True)
-    order: Streaming = key("fixed", "streaming", option(ORDERS), for_records=True)
+    order: Order = key("fixed", "streaming", option(ORDERS), for_records=True)
 
     def __post_init__(self) -> None:
         for name, declared in KEYS.items():
             self._set(name, declared.parse(getattr(self, name), name))
         self._check_batch_size()
         self._check_weights()
+        if self.is_indexed and self.lanes > 1:
+            raise RecipeError(
+                "the indexed order has no lanes, since a rank reads only its own rows: remove lanes"
+            )
         if self.lanes > 1 and self.epochs is not None:
             raise RecipeError(
                 "several lanes need epochs: null, since a rank cannot know where other ranks' lanes end. "
@@ -115,6 +119,14 @@ class Recipe(Settings):
                 "(the mix holds; some data is left unread) or all_exhausted (the mix holds; short sources "
                 "repeat). Or set epochs: null for an endless run"
             )
+
+    @property
+    def is_indexed(self) -> bool:
+        return isinstance(self.order, Indexed)
+
+    @property
+    def share_unit(self) -> str:
+        return "rows" if self.is_indexed else self.mix_by
 
     @property
     def weighted(self) -> bool:

@@ -40,6 +40,10 @@ class Spec:
         return cls(sources=tuple(sources), derived=MappingProxyType(dict(derived)), **frozen)
 
     @property
+    def is_indexed(self) -> bool:
+        return bool(self.order["order"]["kind"] == "indexed")
+
+    @property
     def settings(self) -> dict[str, Any]:
         """What a state holds and compares, apart from the sources."""
         return {**self.order, **self.presentation}

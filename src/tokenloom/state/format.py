@@ -12,12 +12,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import RecipeError, StateError
-from ..recipe.checks import parse_option, parse_settings
-from ..recipe.orders import LATEST_STREAMING_VERSION
-from ..recipe.source import Holdout
-from ..recipe.spec import SPEC_VERSION, Spec, complete, complete_settings
-from ..recipe.templates import TEMPLATES
+from ..recipe.orders import ORDERS
+from ..recipe.spec import SPEC_VERSION, Spec, complete_settings
 from .progress import Progress
+from .sources import decode, describe, encode, typed
 
 # Format 1 left out the settings that had their defaults, and had fewer numbers in each lane.
 FORMAT_VERSION = 2
@@ -50,8 +48,11 @@ def save(spec: Spec, progress: Progress) -> State:
     recipe = {
         "spec": SPEC_VERSION,
         "settings": spec.settings,
-        "sources": [{**source, "key": key} for source, key in zip(spec.sources, progress.keys, strict=True)],
-        "parked": [source.description for source in progress.parked],
+        "sources": [
+            encode({**source, **joined._asdict()}, spec.is_indexed)
+            for source, joined in zip(describe(spec), progress.joined, strict=True)
+        ],
+        "parked": [encode(source.description, spec.is_indexed) for source in progress.parked],
         "max_rows": spec.runtime["max_rows"],
         "max_record_bytes": spec.runtime["max_record_bytes"],
         "skipped_bad": spec.runtime["on_error"] == "skip",
@@ -108,27 +109,29 @@ def parse(state: object) -> Saved:
         recipe = json.loads(first["recipe"])
         _check_version("spec", recipe.get("spec", 1), SPEC_VERSION)
         lanes = {int(lane): json.loads(text) for one in states for lane, text in one["lanes"].items()}
-        order = {"kind": "streaming", "version": first["order"]}
+        kind = recipe["settings"].get("order", {"kind": "streaming"})["kind"]
+        _check_version("order", first["order"], {one.kind: one.latest_version for one in ORDERS}[kind])
+        order = {"kind": kind, "version": first["order"]}
         saved = Saved(
             first["row"],
             first["filled"],
             first["round"],
             first["ended"],
-            settings=complete_settings({**_typed(recipe, "settings", dict), "order": order}),
-            sources=[_parse_source(source) for source in _typed(recipe, "sources", list)],
-            parked=[_parse_source(source) for source in _typed(recipe, "parked", list)],
+            settings=complete_settings({**typed(recipe, "settings", dict), "order": order}),
+            sources=[decode(source) for source in typed(recipe, "sources", list)],
+            parked=[decode(source) for source in typed(recipe, "parked", list)],
             lanes=lanes,
             whole=states is state,
-            max_rows=_typed(recipe, "max_rows", int | None),
-            max_record_bytes=_typed(recipe, "max_record_bytes", int | None),
+            max_rows=typed(recipe, "max_rows", int | None),
+            max_record_bytes=typed(recipe, "max_record_bytes", int | None),
             skipped_bad=bool(recipe.get("skipped_bad")),
-            changed_at=_typed(recipe, "changed_at", int | None),
+            changed_at=typed(recipe, "changed_at", int | None),
         )
-        _typed(saved.settings, "layout", dict)
+        typed(saved.settings, "layout", dict)
         if not saved.sources:
             raise ValueError("it has no source")
         for lane in (lane for lane in lanes.values() if lane is not None):
-            found = (len(_typed(lane, "sources", list)), len(_typed({"parked": [], **lane}, "parked", list)))
+            found = (len(typed(lane, "sources", list)), len(typed({"parked": [], **lane}, "parked", list)))
             if found != (len(saved.sources), len(saved.parked)):
                 raise ValueError("a lane has the wrong number of sources")
     except RecipeError as error:
@@ -136,31 +139,6 @@ def parse(state: object) -> Saved:
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
         raise StateError(f"the state is damaged: {type(error).__name__}: {error}") from None
     return saved
-
-
-def _typed(mapping: Mapping[str, Any], key: str, kind: Any) -> Any:
-    if not isinstance(value := mapping.get(key), kind):
-        raise TypeError(f"its {key} is of type {type(value).__name__}")
-    return value
-
-
-def _parse_source(saved: Mapping[str, Any]) -> dict[str, Any]:
-    kinds = {
-        "name": str,
-        "key": int,
-        "weight": int | float | None,
-        "size": int | None,
-        "revision": str | None,
-    }
-    source = {key: _typed(saved, key, kind) for key, kind in kinds.items()}
-    if not 0 <= source["key"] < 2**31:
-        raise ValueError("a source's key is out of range")
-    identity = dict(_typed(saved, "identity", dict))
-    _typed(identity, "data", str)
-    identity["template"] = complete(parse_option(identity.get("template", "text"), TEMPLATES, "template"))
-    if "holdout" in identity:
-        identity["holdout"] = complete(parse_settings(identity["holdout"], Holdout, "holdout"))
-    return {**source, "identity": identity}
 
 
 def _check_version(key: str, found: object, latest: int) -> None:
@@ -174,7 +152,6 @@ def _check_shape(state: object) -> None:
     if not isinstance(state, Mapping) or "format" not in state:
         raise StateError("this is not a tokenloom state: pass what state_dict() returned, or a list of those")
     _check_version("format", state["format"], FORMAT_VERSION)
-    _check_version("order", state.get("order"), LATEST_STREAMING_VERSION)
     for key, kind in {**_SHARED_KEYS, "lanes": Mapping}.items():
         if not isinstance(state.get(key), kind):
             raise StateError(f"the state is damaged: its {key!r} is {state.get(key)!r}")

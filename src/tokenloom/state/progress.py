@@ -5,9 +5,21 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from .. import _core
+from ..recipe.spec import Spec
+
+
+class Joined(NamedTuple):
+    """What a source was given when it joined the run. It stays through every change of recipe."""
+
+    key: int  # Sets its random choices apart from other sources'.
+    dealt_by_count: bool  # Lanes get equal numbers of its records, instead of equal bytes.
+
+    @classmethod
+    def now(cls, spec: Spec, key: int) -> Joined:
+        return cls(key, spec.derived["documents_set_pace"])
 
 
 @dataclass
@@ -21,7 +33,7 @@ class Parked:
 @dataclass
 class Progress:
     position: _core.Position
-    keys: list[int]  # Each source's random key. It stays when other sources come and go.
+    joined: list[Joined]  # One for each source.
     round: int = 0
     ended: bool = False  # Iteration has stopped here, so the next one starts again.
     parked: list[Parked] = field(default_factory=list)
@@ -29,12 +41,21 @@ class Progress:
     loaded_as_ended: bool = False  # The state that it came from was saved after the end.
 
     @classmethod
-    def start(cls, sources: int, lanes: Sequence[int], round: int = 0) -> Progress:
-        return cls(make_position(0, 0, dict.fromkeys(lanes), sources), list(range(sources)), round)
+    def start(cls, spec: Spec, lanes: Sequence[int], round: int = 0) -> Progress:
+        return cls(
+            make_position(spec, 0, 0, dict.fromkeys(lanes)),
+            [Joined.now(spec, key) for key in range(len(spec.sources))],
+            round,
+        )
 
 
-def make_position(row: int, filled: int, lanes: Mapping[int, Any], sources: int) -> _core.Position:
-    """A lane that is None stands at its start."""
-    return _core.Position.from_json(
-        json.dumps({"row": row, "filled": filled, "lanes": lanes, "sources": sources})
-    )
+def make_position(spec: Spec, row: int, filled: int, lanes: Mapping[int, Any]) -> _core.Position:
+    """A lane that is None stands at its start. The indexed order's position has the form of one lane."""
+    saved = {
+        "row": row,
+        "filled": filled,
+        "lanes": lanes,
+        "sources": len(spec.sources),
+        "indexed": spec.is_indexed,
+    }
+    return _core.Position.from_json(json.dumps(saved))

@@ -11,7 +11,8 @@ from .._log import logger, printable, warn
 from ..errors import StateError
 from ..recipe.spec import Spec, part_of
 from .format import Saved
-from .progress import Parked, Progress, make_position
+from .progress import Joined, Parked, Progress, make_position
+from .sources import describe
 
 _DIGESTS = {"tokenizer", "data", "template's text"}
 
@@ -26,7 +27,7 @@ def _brief(value: Any, other: Any) -> str:
 
 
 def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, str]:
-    def describe(key: str) -> str:
+    def word(key: str) -> str:
         before, now = old.get(key), new.get(key)
         return (
             f"the {key} differs"
@@ -34,13 +35,15 @@ def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, st
             else f"{key} was {_brief(before, now)} and is {_brief(now, before)}"
         )
 
-    return {key: describe(key) for key in {**new, **old} if old.get(key) != new.get(key)}
+    return {key: word(key) for key in {**new, **old} if old.get(key) != new.get(key)}
 
 
 def _data_differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     found = _differences(old["identity"], new["identity"])
     if "data" in found:
-        found["data"] = "the data differs (a file was added, removed or changed)"
+        found["data"] = "the data differs (a file was added, removed or changed)" + (
+            "" if "template" in new["identity"] else ", or its holdout does"
+        )
     return [f"in source {new['name']!r}, {text}" for text in found.values()]
 
 
@@ -65,15 +68,23 @@ def _source_differences(old: list[dict[str, Any]], new: list[dict[str, Any]]) ->
 
 
 def _only_runs_longer(saved: Saved, spec: Spec, changed: set[str]) -> bool:
-    """Rows before the old end stay as they were, except in the last group that best_fit packed."""
+    """Rows before the old end stay as they were, except in the last group that best_fit packed.
+
+    The indexed order's mix depends on where the run ends.
+    """
     old, new = saved.settings["epochs"], spec.order["epochs"]
     longer = old is not None and (new is None or new > old)
-    return changed == {"epochs"} and longer and spec.order["layout"]["kind"] != "best_fit"
+    return (
+        changed == {"epochs"}
+        and longer
+        and not spec.is_indexed
+        and spec.order["layout"]["kind"] != "best_fit"
+    )
 
 
 def resume(saved: Saved, spec: Spec, rank: int, ranks: int, allow_changes: bool) -> Progress:
     settings = _differences({key: saved.settings.get(key) for key in spec.settings}, spec.settings)
-    described = [dict(source) for source in spec.sources]
+    described = describe(spec)
     sources = _source_differences(saved.sources, described)
     if fixed := [text for key, text in settings.items() if part_of(key) == "fixed"]:
         raise StateError(f"the state is from another recipe: {'; '.join(fixed)}. That cannot change in a run")
@@ -94,7 +105,12 @@ def resume(saved: Saved, spec: Spec, rank: int, ranks: int, allow_changes: bool)
     matches = _match_by_name(known, described) if restart else list(range(len(described)))
 
     new_keys = iter(range(max(source["key"] for source in known) + 1, 2**32))
-    keys = [next(new_keys) if match is None else known[match]["key"] for match in matches]
+    joined = [
+        Joined.now(spec, next(new_keys))
+        if match is None
+        else Joined(known[match]["key"], known[match]["dealt_by_count"])
+        for match in matches
+    ]
     matched = set(matches)
     parked = [
         Parked(source, {lane: places[lane][index] for lane in lanes})
@@ -105,12 +121,12 @@ def resume(saved: Saved, spec: Spec, rank: int, ranks: int, allow_changes: bool)
         lane: state and {**state, "sources": [None if m is None else places[lane][m] for m in matches]}
         for lane, state in lanes.items()
     }
-    position = make_position(saved.row, saved.filled, reordered, len(described))
+    position = make_position(spec, saved.row, saved.filled, reordered)
     if restart:
         position = _restart(position, saved)
     ended = saved.ended and not (settings or sources or _limit_was_raised(saved, spec))
     changed_at = saved.row if restart and saved.row > 0 else saved.changed_at
-    return Progress(position, keys, saved.round, ended, parked, changed_at, loaded_as_ended=saved.ended)
+    return Progress(position, joined, saved.round, ended, parked, changed_at, loaded_as_ended=saved.ended)
 
 
 def _restart(position: _core.Position, saved: Saved) -> _core.Position:

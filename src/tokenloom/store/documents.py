@@ -27,6 +27,7 @@ class Documents:
     fingerprint: str  # Of the content, not the place.
     stored_bytes: int  # For a store, the size on disk of the inputs that it was made from.
     holds_eos = False
+    has_empty = False
     tokenizer_fingerprint: str | None = None
     special_text: str | None = None
     bos_id: int | None = None
@@ -61,6 +62,7 @@ class StoreDocuments(Documents):
         self.special_text = tokenizer.special_text
         self.bos_id, self.eos_id, self.pad_id = tokenizer.bos_id, tokenizer.eos_id, tokenizer.pad_id
         self.vocab_size = tokenizer.vocab_size
+        self.has_empty = bool(manifest.counts.get("empty"))
 
     def load_tokenizer(self, **mapping: Any) -> Tokenizer:
         from ..tokenizer import Tokenizer

@@ -1,0 +1,225 @@
+#include <algorithm>
+#include <bit>
+
+#include "base/random.hpp"
+#include "order/indexed/index_table.hpp"
+#include "order/indexed/selection.hpp"
+#include "order/indexed/source_rows.hpp"
+#include "packing/packers.hpp"
+
+namespace tokenloom {
+namespace {
+
+// Cuts a document to fit. If it must be dropped, counts that and returns false.
+bool fit_document(const RowSetup& setup, Document& document, ReadCounts& counts) {
+  document.source = setup.number;
+  if (setup.fit.apply(document)) return true;
+  ++counts.records;
+  ++counts.dropped_documents;
+  counts.dropped_tokens += document.full_length();
+  counts.tokens += document.full_length();
+  counts.bytes += document.text_bytes;
+  return false;
+}
+
+// The rows do not depend on seq_len, so a pass is one permutation.
+class SingleRows final : public SourceRows {
+ public:
+  SingleRows(const RowSetup& setup, Workers& workers) : setup_(setup), selection_(setup.source, workers) {}
+
+  uint64_t rows(const PassPlace& /*place*/) const override { return selection_.documents(); }
+  Restart restart_at(const PassPlace& place) const override { return {0, place.row}; }
+
+  RowAddress locate(const PassPlace& place) override {
+    const Permutation order(selection_.documents(),
+                            hash_values(setup_.key, Purpose::kStoreOrder, place.pass));
+    return {place.pass, setup_.shuffle ? order[place.row] : place.row};
+  }
+
+  void plan(const RowAddress& address, Row& row, ReadCounts& counts) const override {
+    Document document;
+    if (!selection_.nth(address.unit, document, counts)) return;
+    document.key = hash_values(setup_.key, Purpose::kDocument, address.pass, address.unit);
+    if (fit_document(setup_, document, counts))
+      row.pieces.push_back({document, document.begin, document.length, 0, true});
+  }
+
+ private:
+  const RowSetup setup_;
+  const Selection selection_;
+};
+
+// A row costs the packing of its group, so groups are small. The table has each group's number of rows.
+// Blocks of groups, which hold about kBlockTokens whatever seq_len is, lie in stripes as the tokens of
+// WindowRows do.
+class PackedRows final : public SourceRows {
+ public:
+  PackedRows(const RowSetup& setup, Workers& workers) : setup_(setup), size_(setup.source.documents->size()) {
+    constexpr uint64_t kGroupRows = 32;
+    const uint64_t mean = setup.source.documents->token_count() / std::max<uint64_t>(1, size_) + 1;
+    const uint64_t block = std::bit_floor(std::max<uint64_t>(1, kBlockTokens / mean));
+    group_size_ =
+        std::min(block, std::bit_ceil(std::max<uint64_t>(64, kGroupRows * setup.shape.width / mean)));
+    groups_per_block_ = block / group_size_;
+    blocks_ = (size_ + block - 1) / block;
+    sweeps_ = setup.shuffle ? (blocks_ + kBlocksPerSweep - 1) / kBlocksPerSweep : blocks_;
+
+    const Fit& fit = setup.fit;
+    const bool is_exempt = !fit.exempt.empty() && fit.exempt[setup.number];
+    const auto measure = [this](uint64_t first, uint64_t /*end*/, std::span<uint64_t> rows) {
+      ReadCounts uncounted;
+      rows[0] += pack(first / group_size_, uncounted).rows();
+    };
+    const uint64_t key = hash_values(selection_key(setup.source), fit.limit, fit.overflow, is_exempt);
+    rows_before_ = std::move(index_table(setup.source, {key, group_size_, 1, measure}, workers)[0]);
+  }
+
+  uint64_t rows(const PassPlace& place) const override {
+    return place.first_sweep == 0 ? rows_before_.back() : sweep_starts(place).back();
+  }
+
+  Restart restart_at(const PassPlace& place) const override {
+    const std::vector<uint64_t> starts = sweep_starts(place);
+    const size_t sweep = last_at_most(starts, place.row);
+    return {place.first_sweep + sweep, place.row - starts[sweep]};
+  }
+
+  RowAddress locate(const PassPlace& place) override {
+    if (sweep_starts_.empty() || place.pass != pass_) {
+      pass_ = place.pass;
+      sweep_starts_ = sweep_starts(place);
+      block_starts_.clear();
+    }
+    const size_t later = last_at_most(sweep_starts_, place.row);
+    if (block_starts_.empty() || sweep_ != place.first_sweep + later) {
+      sweep_ = place.first_sweep + later;
+      block_starts_ = block_starts(pass_, sweep_);
+    }
+    uint64_t row = place.row - sweep_starts_[later];
+    if (setup_.shuffle)
+      row =
+          Permutation(block_starts_.back(), hash_values(setup_.key, Purpose::kRowOrder, pass_, sweep_))[row];
+    const size_t stripe = last_at_most(block_starts_, row);
+    row += rows_before_block(block_of(pass_, sweep_, stripe)) - block_starts_[stripe];
+    const size_t group = last_at_most(rows_before_, row);
+    return {place.pass, group, row - rows_before_[group]};
+  }
+
+  void plan(const RowAddress& address, Row& row, ReadCounts& counts) const override {
+    ReadCounts uncounted;
+    const bool counts_group = address.part == 0;
+    Packing packing = pack(address.unit, counts_group ? counts : uncounted);
+    // Groups that give no row are counted with the one before them.
+    const size_t groups = rows_before_.size() - 1;
+    for (size_t next = address.unit + 1;
+         counts_group && rows_before_[next % groups + 1] == rows_before_[next % groups]; ++next) {
+      pack(next % groups, counts);
+    }
+    for (const Part& part : packing.row(address.part, setup_.shape.width)) {
+      Document document;
+      look_up_kept(setup_.source, part.document, document, uncounted);
+      fit_document(setup_, document, uncounted);
+      row.pieces.push_back({std::move(document), part.from, part.length, 0, part.from == 0});
+    }
+  }
+
+ private:
+  // A long document's whole rows are counted, not listed.
+  struct Packing {
+    std::vector<std::pair<uint64_t, uint64_t>> whole_rows;  // Of a document.
+    std::vector<Bin> bins;
+
+    uint64_t rows() const {
+      uint64_t total = bins.size();
+      for (const auto& [document, count] : whole_rows) total += count;
+      return total;
+    }
+
+    Bin row(uint64_t number, uint64_t width) {
+      for (const auto& [document, count] : whole_rows) {
+        if (number < count) return {{document, number * width, width}};
+        number -= count;
+      }
+      if (number >= bins.size()) throw DataError("a store's index has changed since its rows were counted");
+      std::ranges::sort(bins[number], {}, &Part::document);
+      return std::move(bins[number]);
+    }
+  };
+
+  static size_t last_at_most(const std::vector<uint64_t>& totals, uint64_t value) {
+    return static_cast<size_t>(std::ranges::upper_bound(totals, value) - totals.begin()) - 1;
+  }
+
+  Packing pack(uint64_t group, ReadCounts& counts) const {
+    const uint64_t width = setup_.shape.width;
+    const uint64_t first = group * group_size_;
+    const uint64_t end = std::min(size_, first + group_size_);
+    setup_.source.documents->fetch_index(first, end - first);
+    Packing packing;
+    std::vector<Part> parts;
+    for (uint64_t index = first; index < end; ++index) {
+      Document document;
+      if (!look_up_kept(setup_.source, index, document, counts) || !fit_document(setup_, document, counts))
+        continue;
+      const uint64_t rest = document.length % width;
+      if (document.length >= width) packing.whole_rows.emplace_back(index, document.length / width);
+      if (rest > 0) parts.push_back({index, document.length - rest, rest});
+    }
+    packing.bins = pack_best_fit(std::move(parts), width);
+    return packing;
+  }
+
+  uint64_t block_of(uint64_t pass, uint64_t sweep, uint64_t stripe) const {
+    const uint64_t turn =
+        setup_.shuffle ? Random(hash_values(setup_.key, Purpose::kStoreOrder, pass)).below(blocks_) : 0;
+    return (stripe * sweeps_ + sweep + turn) % blocks_;
+  }
+
+  uint64_t rows_before_block(uint64_t block) const {
+    return rows_before_[std::min<uint64_t>(block * groups_per_block_, rows_before_.size() - 1)];
+  }
+
+  // The rows before each block of a sweep, and then its total.
+  std::vector<uint64_t> block_starts(uint64_t pass, uint64_t sweep) const {
+    std::vector<uint64_t> starts = {0};
+    for (uint64_t stripe = 0; stripe * sweeps_ + sweep < blocks_; ++stripe) {
+      const uint64_t block = block_of(pass, sweep, stripe);
+      starts.push_back(starts.back() + rows_before_block(block + 1) - rows_before_block(block));
+    }
+    return starts;
+  }
+
+  // The same for the sweeps of a pass, from its first.
+  std::vector<uint64_t> sweep_starts(const PassPlace& place) const {
+    std::vector<uint64_t> starts = {0};
+    for (uint64_t sweep = place.first_sweep; sweep < sweeps_; ++sweep)
+      starts.push_back(starts.back() + block_starts(place.pass, sweep).back());
+    return starts;
+  }
+
+  const RowSetup setup_;
+  const uint64_t size_;
+  uint64_t group_size_;
+  uint64_t groups_per_block_;
+  uint64_t blocks_;
+  uint64_t sweeps_;
+  std::vector<uint64_t> rows_before_;  // For each group.
+
+  // Of the last row that was located.
+  uint64_t pass_ = 0;
+  uint64_t sweep_ = 0;
+  std::vector<uint64_t> sweep_starts_;
+  std::vector<uint64_t> block_starts_;
+};
+
+}  // namespace
+
+std::unique_ptr<SourceRows> single_rows(const RowSetup& setup, Workers& workers) {
+  return std::make_unique<SingleRows>(setup, workers);
+}
+
+std::unique_ptr<SourceRows> packed_rows(const RowSetup& setup, Workers& workers) {
+  return std::make_unique<PackedRows>(setup, workers);
+}
+
+}  // namespace tokenloom

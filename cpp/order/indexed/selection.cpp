@@ -1,0 +1,141 @@
+#include "order/indexed/selection.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/hash.hpp"
+#include "order/indexed/index_table.hpp"
+#include "order/stored_document.hpp"
+
+namespace tokenloom {
+namespace {
+
+using Status = RecordOutcome::Status;
+
+constexpr uint64_t kSmallStoreDocuments = 1 << 20;
+constexpr uint64_t kLeastGroupSize = 32;
+constexpr uint64_t kMostGroups = 1 << 21;
+
+size_t last_at_most(const std::vector<uint64_t>& totals, uint64_t value) {
+  return static_cast<size_t>(std::ranges::upper_bound(totals, value) - totals.begin()) - 1;
+}
+
+}  // namespace
+
+uint64_t selection_key(const Source& source) {
+  return hash_values(std::bit_cast<uint64_t>(source.holdout.fraction), source.holdout.validation,
+                     source.bos.has_value(), source.eos.has_value(), source.held_eos.value_or(UINT32_MAX));
+}
+
+bool look_up_kept(const Source& source, uint64_t index, Document& document, ReadCounts& counts) {
+  const Status status = look_up(source, index, document);
+  counts.held_out += status == Status::kHeldOut;
+  counts.empty += status == Status::kEmpty;
+  counts.records += status != Status::kDocument;
+  return status == Status::kDocument;
+}
+
+Selection::Selection(const Source& source, Workers& workers)
+    : source_(source),
+      marks_(uint64_t{source.bos.has_value()} + source.eos.has_value()),
+      size_(source.documents->size()),
+      documents_(size_),
+      tokens_(source.documents->token_count() + marks_ * size_) {
+  if (!source.holdout.active() && !(source.has_empty && size_ <= kSmallStoreDocuments)) {
+    files_ = source.documents->file_starts();
+    for (FileStart& file : files_) file.id += marks_ * file.document;
+    return;
+  }
+  group_size_ = std::max(kLeastGroupSize, std::bit_ceil(size_ / kMostGroups));
+  const auto measure = [&source](uint64_t first, uint64_t end, std::span<uint64_t> amounts) {
+    for (Document document; first < end; ++first) {
+      if (look_up(source, first, document) != Status::kDocument) continue;
+      amounts[0] += document.full_length();
+      ++amounts[1];
+    }
+  };
+  auto table = index_table(source, {selection_key(source), group_size_, 2, measure}, workers);
+  tokens_before_ = std::move(table[0]);
+  documents_before_ = std::move(table[1]);
+  tokens_ = tokens_before_.back();
+  documents_ = documents_before_.back();
+}
+
+void Selection::reject_index() const {
+  throw DataError(
+      "the index of source '" + source_.name +
+      "' does not add up to its tokens: it is damaged, or has changed. `tokenloom verify` checks a store");
+}
+
+Selection::Place Selection::find_in_table(uint64_t position) const {
+  const size_t group = last_at_most(tokens_before_, position);
+  position -= tokens_before_[group];
+  Document document;
+  for (uint64_t index = group * group_size_; index < std::min(size_, (group + 1) * group_size_); ++index) {
+    if (look_up(source_, index, document) != Status::kDocument) continue;
+    if (position < document.full_length()) return {index, position};
+    position -= document.full_length();
+  }
+  reject_index();
+}
+
+// Guessing from the mean length takes a few reads, the later ones near each other, where halving would take
+// twenty.
+Selection::Place Selection::find_in_index(uint64_t position) const {
+  constexpr int kGuesses = 12;
+  const auto file = std::ranges::upper_bound(files_, position, {}, &FileStart::id) - 1;
+  FileStart low = file[0];
+  FileStart high = file[1];
+  for (int step = 0; low.document < high.document && low.id <= position && position < high.id; ++step) {
+    const uint64_t span = high.document - low.document;
+    const auto guess = static_cast<uint64_t>(__uint128_t{position - low.id} * span / (high.id - low.id));
+    const uint64_t index = low.document + (step < kGuesses ? guess : span / 2);
+    const StoredDocument found = source_.documents->document(index);
+    const uint64_t begin = file->id + found.ids.id + marks_ * (index - file->document);
+    const uint64_t end = begin + found.length + marks_;
+    if (position < begin) {
+      high = {index, begin};
+    } else if (position >= end) {
+      low = {index + 1, end};
+    } else {
+      return {index, position - begin};
+    }
+  }
+  reject_index();
+}
+
+void Selection::read(uint64_t position, uint64_t count, Row& row, ReadCounts& counts) const {
+  auto [index, skip] = find(position);
+  for (uint64_t seen = 0; count > 0 || (has_table() && skip == 0);
+       ++seen, index = index + 1 == size_ ? 0 : index + 1) {
+    if (seen > size_ + 1) reject_index();
+    Document document;
+    ReadCounts uncounted;
+    const bool is_kept = look_up_kept(source_, index, document, skip == 0 ? counts : uncounted);
+    if (!is_kept && has_table()) continue;
+    // A row that ends with a document goes on only to count those that are left out after it.
+    if (count == 0) break;
+    const uint64_t rest = document.full_length() - skip;
+    const uint64_t length = std::min(count, rest);
+    document.length = document.full_length();
+    if (is_kept) row.pieces.push_back({std::move(document), skip, length});
+    count -= length;
+    skip = length < rest ? skip + length : 0;
+  }
+}
+
+bool Selection::nth(uint64_t number, Document& document, ReadCounts& counts) const {
+  if (!has_table()) return look_up_kept(source_, number, document, counts);
+  const size_t group = last_at_most(documents_before_, number);
+  number -= documents_before_[group];
+  uint64_t index = group * group_size_;
+  for (; index < size_; ++index) {
+    if (look_up(source_, index, document) == Status::kDocument && number-- == 0) break;
+  }
+  if (index == size_) reject_index();
+  for (Document next; !look_up_kept(source_, ++index % size_, next, counts);) {
+  }
+  return true;
+}
+
+}  // namespace tokenloom

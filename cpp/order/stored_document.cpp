@@ -1,0 +1,23 @@
+#include "order/stored_document.hpp"
+
+#include "store/token_documents.hpp"
+
+namespace tokenloom {
+
+RecordOutcome::Status look_up(const Source& source, uint64_t index, Document& document) {
+  using Status = RecordOutcome::Status;
+  const TokenDocuments& documents = *source.documents;
+  if (source.holdout.active() && !source.holdout.keeps(documents.text_hash(index))) return Status::kHeldOut;
+  const StoredDocument stored = documents.document(index);
+  document.store = &documents;
+  document.stored_ids = stored.ids;
+  document.id_count = stored.length;
+  document.bos = source.bos;
+  document.eos = source.eos;
+  document.text_bytes = stored.text_bytes;
+  document.origin.line = index;
+  const bool is_lone_eos = stored.length == 1 && source.held_eos && document.id(0) == *source.held_eos;
+  return stored.length == 0 || is_lone_eos ? Status::kEmpty : Status::kDocument;
+}
+
+}  // namespace tokenloom

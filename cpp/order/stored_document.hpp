@@ -1,0 +1,10 @@
+#pragma once
+
+#include "tokenloom/source.hpp"
+
+namespace tokenloom {
+
+// Fills `document` from a tokenized source, unless it is held out. An empty one is filled too.
+RecordOutcome::Status look_up(const Source& source, uint64_t index, Document& document);
+
+}  // namespace tokenloom

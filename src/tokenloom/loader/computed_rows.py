@@ -1,0 +1,53 @@
+"""The indexed order's rows, each made when it is asked for."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._threads import usable_cores
+from ..inputs import Services
+from ..state.progress import Progress
+from .engine import open_sources
+from .plan import Plan
+from .stats import report
+
+
+class ComputedRows:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._open()
+        self._size = min(end for end in (self._reader.start.end_row, plan.recipe.max_rows) if end is not None)
+
+    def _open(self) -> None:
+        plan, threads = self._plan, self._plan.recipe.threads or usable_cores()
+        self._pid = os.getpid()
+        self._services = services = Services(
+            lambda: plan.vocabulary.tokenizer, threads, plan.recipe.max_record_bytes
+        )
+        spec = plan.spec.for_engine(dp_rank=0, dp_size=1, batch_size=1, threads=threads)
+        sources = open_sources(plan, Progress.start(plan.spec, [0]).joined, services)
+        self._reader = _core.RowReader(
+            spec, sources, services.tokenizer if "fim" in plan.spec.derived else None
+        )
+
+    def __len__(self) -> int:
+        return self._size
+
+    def row(self, number: int) -> dict[str, NDArray[np.int64]]:
+        if os.getpid() != self._pid:  # A forked child has none of the threads that fetch.
+            self._open()
+        return {name: value[0] for name, value in self._reader.read(number).items() if np.ndim(value) == 2}
+
+    def stats(self) -> dict[str, Any]:
+        return report(self._plan, self._reader.start.at_row(self._size))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ComputedRows, (self._plan,)
+
+    def __del__(self) -> None:
+        self._services.close()
