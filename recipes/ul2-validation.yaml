@@ -1,4 +1,5 @@
 # The documents that ul2.yaml holds out. Without a shuffle, every pass has the same examples and noise.
+# The usual seqio task never ends its validation. For that: epochs: null
 sources:
   - path: ../examples/sample/en
     holdout: {fraction: 0.2, part: validation}

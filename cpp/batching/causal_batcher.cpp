@@ -102,10 +102,7 @@ class Filler {
     const size_t count = piece.length - unpredicted;
     int64_t* labels = labels_ + base_ + (at + unpredicted - shift_);
     document.copy_tokens(from, count, labels);
-    if (document.loss == nullptr) return;
-    for (size_t i = 0; i < count; ++i) {
-      if (!document.has_loss(from + i)) labels[i] = style_.ignore_index;
-    }
+    document.fill_unlearned(from, count, labels, style_.ignore_index);
   }
 
   // Takes the loss off places [begin, end) of the strip.
@@ -163,7 +160,8 @@ Batch fill_seqio(std::span<const Row> rows, const Style& style, const ArrayPool&
     int64_t segment = 0;
     for (const Piece& piece : rows[row].pieces) {
       piece.document.copy_tokens(piece.from, piece.length, targets + at);
-      for (size_t i = 0; i < piece.length; ++i) weights[at + i] = piece.document.has_loss(piece.from + i);
+      std::fill_n(weights + at, piece.length, 1);
+      piece.document.fill_unlearned(piece.from, piece.length, weights + at, 0);
       // An unpacked row is shifted as a whole, so its EOS is an input too if there is room.
       const size_t shifted = packed ? piece.length : std::min<size_t>(piece.length + 1, width);
       std::copy_n(targets + at, shifted - 1, inputs + at + 1);

@@ -85,6 +85,8 @@ void bind_source(nb::module_& module) {
       .def_rw("eos", &Source::eos)
       .def_rw("held_eos", &Source::held_eos)
       .def_rw("dealt_by_count", &Source::dealt_by_count)
+      .def_rw("holds_out_by_prompt", &Source::holds_out_by_prompt)
+      .def_rw("marks_vary", &Source::marks_vary)
       .def_rw("has_empty", &Source::has_empty)
       .def("keep_tables_at",
            [](Source& self, const nb::bytes& path) { self.table_path.assign(path.c_str(), path.size()); })
@@ -175,6 +177,7 @@ void bind_loader(nb::module_& module) {
       .value("first_drop", Notice::Kind::kFirstDrop)
       .value("no_documents", Notice::Kind::kNoDocuments)
       .value("narrow_window", Notice::Kind::kNarrowWindow)
+      .value("many_too_long", Notice::Kind::kManyTooLong)
       .value("template", Notice::Kind::kTemplate)
       .value("restart", Notice::Kind::kRestart);
   bind_source(module);

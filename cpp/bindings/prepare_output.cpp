@@ -119,8 +119,8 @@ void bind_writers(nb::module_& module) {
       .def_prop_ro("file_size", &ShardFooter::file_size);
 
   nb::class_<ShardWriter>(module, "ShardWriter")
-      .def("__init__", [](ShardWriter* self, const nb::bytes& path,
-                          size_t id_bytes) { new (self) ShardWriter(to_string(path), id_bytes); })
+      .def("__init__", [](ShardWriter* self, const nb::bytes& path, size_t id_bytes,
+                          uint32_t version) { new (self) ShardWriter(to_string(path), id_bytes, version); })
       .def(
           "add", [](ShardWriter& self, const DocumentBatch& batch) { add_to_shard(batch, self); },
           WithoutGil())

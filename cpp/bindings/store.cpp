@@ -40,12 +40,26 @@ IdArray copy_ids(const Documents& documents, uint64_t index) {
   return IdArray(owned.data(), {owned.size()}, owner);
 }
 
+// One byte for each id.
+nb::bytes copy_loss(const Documents& documents, uint64_t index) {
+  const TokenDocuments& held = holding(documents, index);
+  std::vector<uint8_t> loss;
+  {
+    const ReleasedGil release;
+    const StoredDocument document = held.document(index);
+    loss.resize(document.length);
+    held.copy_loss(document.ids, document.length, loss.data());
+  }
+  return nb::bytes(loss.data(), loss.size());
+}
+
 void bind_documents(nb::module_& module) {
   nb::class_<Documents>(module, "TokenDocuments")
       .def("__len__", [](const Documents& self) { return self.shared->size(); })
       .def_prop_ro("token_count", [](const Documents& self) { return self.shared->token_count(); })
       .def_prop_ro("id_bytes", [](const Documents& self) { return self.shared->id_bytes(); })
       .def("ids", &copy_ids)
+      .def("loss", &copy_loss)
       .def(
           "release", [](const Documents& self) { self.shared->release(); }, WithoutGil())
       .def("text_bytes", [](const Documents& self,
@@ -67,12 +81,16 @@ void bind_store(nb::module_& module) {
       .def(
           "__init__",
           [](Shard* self, const nb::bytes& path, uint32_t id_bytes, uint64_t documents, uint64_t tokens,
-             uint64_t checksum, uint32_t first_origin) {
-            const ShardFooter footer{
-                .id_bytes = id_bytes, .documents = documents, .tokens = tokens, .checksum = checksum};
+             uint64_t checksum, uint32_t first_origin, uint32_t version) {
+            const ShardFooter footer{.version = version,
+                                     .id_bytes = id_bytes,
+                                     .documents = documents,
+                                     .tokens = tokens,
+                                     .checksum = checksum};
             new (self) Shard{to_string(path), footer, first_origin};
           },
-          "path"_a, "id_bytes"_a, "documents"_a, "tokens"_a, "checksum"_a, "first_origin"_a = 0)
+          "path"_a, "id_bytes"_a, "documents"_a, "tokens"_a, "checksum"_a, "first_origin"_a = 0,
+          "version"_a = 1)
       .def("verify", &Shard::verify, WithoutGil());
 
   module.def(

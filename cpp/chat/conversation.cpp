@@ -63,7 +63,10 @@ class Reader {
     if (hashes_chosen) add_chosen(record.chosen);
     for (size_t i = 0; i < std::min(prompt_size, messages_.size()); ++i) messages_[i].is_trained = false;
     if (record.system.is_true()) add_system(record.system);
-    if (options.hashed != Hashed::kNothing) out_.hash = hash(options.hashed);
+    if (options.hashed != Hashed::kNothing) {
+      out_.hash = hash(options.hashed);
+      out_.prompt_hash = hash(Hashed::kPrompt);
+    }
 
     if (lacks_reply && !hashes_chosen) add_chosen(record.chosen);
     if (!record.messages.is_given() && record.history.is_true()) add_history(record.history);

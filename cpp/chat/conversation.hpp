@@ -31,7 +31,8 @@ struct Conversation {
   bool has_partial_weight = false;  // A reply's weight is neither 0 nor 1.
   bool is_rejected = false;         // KTO's `label: false`.
   uint32_t lone_surrogates = 0;
-  uint64_t hash = 0;  // For a holdout.
+  uint64_t hash = 0;         // For a holdout.
+  uint64_t prompt_hash = 0;  // For a store, which may later be parted either way.
 };
 
 enum class Hashed : uint8_t { kNothing, kMessages, kPrompt };

@@ -11,7 +11,7 @@ class BareDocuments final : public DocumentTransform {
         keep_eos_(spec.option("objective")->flag("document_eos")) {}
 
   void apply(Document& document) const override {
-    document.loss = nullptr;
+    document.remove_mask();
     detach_marks(document, bos_, eos_);
     document.bos = std::nullopt;
     document.eos = keep_eos_ ? std::optional(eos_) : std::nullopt;

@@ -61,6 +61,10 @@ class ChatEncoder::Batch {
         fields_.read(record);
         heap_.reset(jinja::Limits::for_record(records[record].bytes.size()));
         add_record();
+        for (RecordOutcome& outcome : std::span(result_.outcomes).subspan(first)) {
+          outcome.text_hash = conversation_.hash;
+          outcome.prompt_hash = conversation_.prompt_hash;
+        }
       } catch (const DataError& error) {
         texts_.resize(first);
         result_.outcomes.resize(first);

@@ -1,6 +1,7 @@
 #include "tokenloom/document.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "simd/dispatch.hpp"
 #include "store/token_documents.hpp"
@@ -17,7 +18,51 @@ void copy_ids(const Document& document, uint64_t from, uint64_t count, Id* out) 
   });
 }
 
+// Calls visit(position, mask) for runs of the ids among positions [from, end), until it returns true.
+// Precondition: the document is masked.
+template <typename Visit>
+bool visit_mask(const Document& document, uint64_t from, uint64_t end, const Visit& visit) {
+  const uint64_t bos = document.bos.has_value();
+  from = std::max(from, bos);
+  end = std::min(end, bos + document.id_count);
+  std::array<uint8_t, 1024> stored;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  for (; from < end; from += stored.size()) {
+    const size_t count = std::min<uint64_t>(end - from, stored.size());
+    if (!document.loss)
+      document.store->copy_loss(document.stored_ids.after(from - bos), count, stored.data());
+    const uint8_t* mask = document.loss ? document.loss + (from - bos) : stored.data();
+    if (visit(from, std::span(mask, count))) return true;
+  }
+  return false;
+}
+
 }  // namespace
+
+bool Document::has_loss(uint64_t position) const {
+  int64_t is_learned = 1;
+  fill_unlearned(position, 1, &is_learned, 0);
+  return is_learned != 0;
+}
+
+bool Document::has_any_loss(uint64_t from, uint64_t end) const {
+  if (from >= end) return false;
+  if (!is_masked() || (eos && end == full_length())) return true;
+  if (const uint64_t first = first_loss + bos.has_value(); has_stored_loss && first >= from)
+    return first < end;
+  return visit_mask(*this, from, end, [](uint64_t /*position*/, std::span<const uint8_t> mask) {
+    return std::ranges::any_of(mask, [](uint8_t is_learned) { return is_learned != 0; });
+  });
+}
+
+void Document::fill_unlearned(uint64_t from, uint64_t count, int64_t* out, int64_t value) const {
+  if (count == 0 || !is_masked()) return;
+  if (from == 0 && (bos || id_count == 0)) out[0] = value;
+  visit_mask(*this, from, from + count, [=](uint64_t position, std::span<const uint8_t> mask) {
+    int64_t* into = out + (position - from);
+    for (size_t i = 0; i < mask.size(); ++i) into[i] = mask[i] != 0 ? into[i] : value;
+    return false;
+  });
+}
 
 void Document::copy_tokens(uint64_t from, uint64_t count, int64_t* out) const {
   if (count == 0) return;

@@ -69,7 +69,7 @@ class FillInTheMiddle final : public DocumentTransform {
   }
 
   void apply(Document& document) const override {
-    if (!options_.sources[document.source] || document.loss != nullptr) return;
+    if (!options_.sources[document.source] || document.is_masked()) return;
     Random random(hash_values(document.key, Purpose::kFim));
     const bool chosen = random.unit() < options_.rate;
     if (!chosen && !options_.sentinels_in_text) return;

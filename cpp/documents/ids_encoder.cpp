@@ -165,9 +165,8 @@ class IdsEncoder final : public RecordEncoder {
   void add(const Lists& lists, RecordOutcome& outcome, EncodedRecords& result) const {
     const std::vector<int64_t>& ids = lists.ids;
     if (options_.holdout.active()) {
-      uint64_t hash = 0;
-      for (const int64_t id : ids) hash = hash_values(hash, id);
-      if (!options_.holdout.keeps(hash)) outcome.status = Status::kHeldOut;
+      for (const int64_t id : ids) outcome.text_hash = hash_values(outcome.text_hash, id);
+      if (!options_.holdout.keeps(outcome.text_hash)) outcome.status = Status::kHeldOut;
     }
     if (outcome.status == Status::kDocument && is_empty(lists)) outcome.status = Status::kEmpty;
     if (outcome.status != Status::kDocument) return;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/hash.hpp"
 #include "documents/record_fields.hpp"
 #include "documents/words.hpp"
 #include "tokenloom/error.hpp"
@@ -81,8 +82,13 @@ class PromptEncoder : public RecordEncoder {
       std::string warnings(fields.is_false(kLabel) ? kRejectedWarning : "");
       options_.ignored.add_warnings(fields, warnings);
       attach_warnings(std::move(warnings), outcome, result);
-      if (options_.holds_out_by_prompt ? is_held_out(options_.holdout, {prompt})
-                                       : is_held_out(options_.holdout, {prompt, reply})) {
+      const Holdout& holdout = options_.holdout;
+      if (holdout.active()) {
+        outcome.prompt_hash = hash_bytes(prompt);
+        outcome.text_hash = hash_bytes(reply, outcome.prompt_hash);
+      }
+      if (holdout.active() &&
+          !holdout.keeps(options_.holds_out_by_prompt ? outcome.prompt_hash : outcome.text_hash)) {
         outcome.status = Status::kHeldOut;
       } else if (outcome.text_bytes == 0 || fields.is_false(kLabel)) {
         outcome.status = Status::kEmpty;

@@ -7,7 +7,11 @@ namespace tokenloom {
 RecordOutcome::Status look_up(const Source& source, uint64_t index, Document& document) {
   using Status = RecordOutcome::Status;
   const TokenDocuments& documents = *source.documents;
-  if (source.holdout.active() && !source.holdout.keeps(documents.text_hash(index))) return Status::kHeldOut;
+  if (source.holdout.active()) {
+    const uint64_t hash =
+        source.holds_out_by_prompt ? documents.prompt_hash(index) : documents.text_hash(index);
+    if (!source.holdout.keeps(hash)) return Status::kHeldOut;
+  }
   const StoredDocument stored = documents.document(index);
   document.store = &documents;
   document.stored_ids = stored.ids;
@@ -15,6 +19,7 @@ RecordOutcome::Status look_up(const Source& source, uint64_t index, Document& do
   document.bos = source.bos;
   document.eos = source.eos;
   document.text_bytes = stored.text_bytes;
+  stored.apply_flags(document);
   document.origin.line = index;
   const bool is_lone_eos = stored.length == 1 && source.held_eos && document.id(0) == *source.held_eos;
   return stored.length == 0 || is_lone_eos ? Status::kEmpty : Status::kDocument;

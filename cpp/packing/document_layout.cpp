@@ -47,7 +47,7 @@ class DocumentLayout final : public Layout {
       : kind_(layout.text("kind")),
         inputs_(spec.count("seq_len") - spec.has("row_bos")),
         width_(inputs_ + spec.flag("next_token_targets")),
-        fit_{overflow_of(layout), width_, spec.flags("split_sources")} {
+        fit_{overflow_of(layout), width_, spec.flags("split_sources"), spec.count("seq_len")} {
     if (spec.count("seq_len") == 0 || width_ == 0) throw RecipeError("seq_len leaves no room for a token");
     const uint64_t widest = spec.flag("next_token_targets") ? spec.count("seq_len") : width_;
     stride_ = layout.limit("stride").value_or(widest);

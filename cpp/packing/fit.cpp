@@ -15,12 +15,8 @@ bool Fit::apply(Document& document) const {
     }
     document.length = limit;
   }
-  if (document.loss == nullptr) return true;
   // Nothing predicts the first token, so a loss there alone is none.
-  for (uint64_t position = document.begin + document.length; position-- > document.begin + 1;) {
-    if (document.has_loss(position)) return true;
-  }
-  return false;
+  return !document.is_masked() || document.has_any_loss(document.begin + 1, document.begin + document.length);
 }
 
 }  // namespace tokenloom

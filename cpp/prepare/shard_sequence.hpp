@@ -22,6 +22,9 @@ struct ShardTask {
   uint32_t first_origin = 0;  // The origin of the input's split 0.
   std::string path_prefix;    // Part 7 is written to this with "-0007.tokens".
   uint32_t first_part = 0;
+  // What the template never adds to a document.
+  bool lacks_bos = false;
+  bool lacks_eos = false;
 };
 
 struct ShardOptions {
@@ -29,12 +32,14 @@ struct ShardOptions {
   bool skip_bad_records = false;
   uint64_t max_input_bytes = uint64_t{256} << 20;
   uint64_t max_documents = uint64_t{1} << 20;  // Bounds the index, which waits in memory.
+  uint32_t version = 1;
 };
 
-struct SkippedRecord {
+// Why a record was skipped, or what its template warns of.
+struct RecordNote {
   size_t split = 0;
   uint64_t line = 0;
-  std::string cause;
+  std::string text;
 };
 
 struct WrittenShard {
@@ -53,7 +58,12 @@ struct WrittenShard {
   uint64_t special_text = 0;
   uint64_t lone_surrogates = 0;
   uint64_t skipped = 0;
-  std::vector<SkippedRecord> first_skipped;
+  uint64_t messages_omitted = 0;
+  uint64_t reasoning_omitted = 0;
+  uint64_t tool_calls_omitted = 0;
+  uint64_t tools_omitted = 0;
+  std::vector<RecordNote> first_skipped;
+  std::vector<RecordNote> warnings;  // Each with the first record that gave it.
 };
 
 // Writes one task's records, in order. Where a shard ends depends on the records alone.
@@ -64,13 +74,16 @@ class ShardSequence {
   // `task` and `options` must outlive it.
   ShardSequence(size_t number, const ShardTask& task, const ShardOptions& options, Deliver deliver);
 
-  // Adds `record`, which is row `row` of `encoded`. Its bytes need not be alive.
-  // Throws DataError for a bad record, unless those are skipped.
-  void add(size_t split, const RawRecord& record, const EncodedRecords& encoded, size_t row);
+  // Adds `record`, whose rows in `encoded` start at `row`, and returns the row after them. Its bytes need not
+  // be alive. Throws DataError for a bad record, unless those are skipped.
+  size_t add(size_t split, const RawRecord& record, const EncodedRecords& encoded, size_t row);
   void end_split(size_t split, uint64_t lines);
   void finish();
 
  private:
+  void add_document(size_t split, const RawRecord& record, const EncodedRecords& encoded, size_t row);
+  std::span<const TokenId> add_mask(const EncodedRecords& encoded, size_t row, IndexEntry& entry);
+  void note_warnings(size_t split, uint64_t line, std::string_view lines);
   void close_shard();
 
   const ShardTask& task_;
@@ -78,6 +91,7 @@ class ShardSequence {
   Deliver deliver_;
   WrittenShard shard_;
   uint64_t input_bytes_ = 0;
+  Buffer<TokenId> masked_ids_;
 };
 
 }  // namespace tokenloom

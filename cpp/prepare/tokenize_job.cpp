@@ -45,9 +45,10 @@ struct TokenizeJob::Chunk {
   }
 
   void write(ShardSequence& shards) const {
+    size_t record = 0;
     size_t row = 0;
     for (const Stretch& stretch : stretches) {
-      for (; row < stretch.end_record; ++row) shards.add(stretch.split, records[row], encoded, row);
+      while (record < stretch.end_record) row = shards.add(stretch.split, records[record++], encoded, row);
       if (stretch.ends_split) shards.end_split(stretch.split, stretch.split_lines);
     }
     if (error) std::rethrow_exception(error);

@@ -25,7 +25,7 @@ void BatchReader::read_at(size_t shard, uint64_t offset, std::span<char> out) co
 std::vector<BatchReader::Place> BatchReader::find(std::span<const uint64_t> documents) const {
   std::vector<Place> places;
   places.reserve(documents.size());
-  std::vector<IndexEntry> run;
+  Buffer<char> run;
   for (size_t at = 0; at < documents.size();) {
     const size_t number = store_->shard_of(documents[at]);
     const Shard& shard = store_->shards()[number];
@@ -36,14 +36,16 @@ std::vector<BatchReader::Place> BatchReader::find(std::span<const uint64_t> docu
       ++count;
     }
     // The entry before the run says where it begins.
-    run.assign(count + 1, {});
-    const size_t missing = row == 0 ? 1 : 0;
-    read_at(number, shard.footer.index_offset() + (row + missing - 1) * sizeof(IndexEntry),
-            writable_bytes(std::span(run).subspan(missing)));
-    for (size_t i = 1; i <= count; ++i) {
-      shard.check_span(run[i - 1].end, run[i].end);
-      run[i].origin += shard.first_origin;
-      places.push_back({number, run[i - 1].end, run[i]});
+    const size_t earlier = row > 0 ? 1 : 0;
+    run.resize((earlier + count) * shard.footer.entry_bytes());
+    read_at(number, shard.footer.entry_offset(row - earlier), run);
+    uint64_t begin = earlier > 0 ? shard.footer.entry_at(run.data(), 0).end : 0;
+    for (size_t i = 0; i < count; ++i) {
+      IndexEntry entry = shard.footer.entry_at(run.data(), earlier + i);
+      shard.check_span(begin, entry.end);
+      entry.origin += shard.first_origin;
+      places.push_back({number, begin, entry});
+      begin = entry.end;
     }
     at += count;
   }

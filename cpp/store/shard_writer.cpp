@@ -4,21 +4,22 @@
 
 namespace tokenloom {
 
-ShardWriter::ShardWriter(std::string path, size_t id_bytes) : file_(std::move(path)) {
+ShardWriter::ShardWriter(std::string path, size_t id_bytes, uint32_t version) : file_(std::move(path)) {
+  footer_.version = version;
   footer_.id_bytes = static_cast<uint32_t>(id_bytes);
 }
 
 void ShardWriter::add(PackedIds ids, IndexEntry entry) {
   pack_ids(ids, footer_.id_bytes, pending_);
   entry.end = footer_.tokens += ids.size;
-  index_.push_back(entry);
+  index_.append(bytes_of(std::span(&entry, 1)).substr(0, footer_.entry_bytes()));
+  ++footer_.documents;
   flush_whole_blocks();
 }
 
 ShardFooter ShardWriter::finish() {
-  footer_.documents = index_.size();
   append(std::string(footer_.index_offset() - footer_.tokens * footer_.id_bytes, '\0'));
-  append(bytes_of(std::span(index_.data(), index_.size())));
+  append({index_.data(), index_.size()});
   index_ = {};
   append(bytes_of(std::span(&footer_, 1)).substr(0, offsetof(ShardFooter, checksum)));
   checksum_.add({pending_.data(), pending_.size()});

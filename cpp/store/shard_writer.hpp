@@ -12,9 +12,9 @@ namespace tokenloom {
 // Streams one shard to disk. Only its index is kept in memory.
 class ShardWriter {
  public:
-  ShardWriter(std::string path, size_t id_bytes);
+  ShardWriter(std::string path, size_t id_bytes, uint32_t version = 1);
 
-  uint64_t documents() const { return index_.size(); }
+  uint64_t documents() const { return footer_.documents; }
 
   // Fills in `entry.end`.
   void add(PackedIds ids, IndexEntry entry);
@@ -30,7 +30,7 @@ class ShardWriter {
   ShardFooter footer_;
   Checksum checksum_;
   Buffer<char> pending_;
-  Buffer<IndexEntry> index_;
+  Buffer<char> index_;
 };
 
 }  // namespace tokenloom

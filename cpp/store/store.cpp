@@ -24,9 +24,11 @@ Store::Store(std::string name, size_t id_bytes, std::vector<Shard> shards, std::
     files_.push_back(shard.open(access));
     first_documents_.push_back(first_documents_.back() + shard.footer.documents);
     token_count_ += shard.footer.tokens;
+    keeps_loss_ |= shard.footer.version == kMaskedVersion;
   }
+  if (keeps_loss_ && id_bytes != 4) throw DataError(name_ + ": ids with a loss mask must have 4 bytes");
   if (access == MappedFile::Access::kRandom &&
-      first_documents_.back() * sizeof(IndexEntry) > kLargeIndexBytes) {
+      first_documents_.back() * ShardFooter::kPlainEntryBytes > kLargeIndexBytes) {
     unmapped_lookups_ = kUnmappedLookups;
   }
 }
@@ -49,12 +51,12 @@ bool Store::is_starting() const {
 inline Store::IndexRow Store::index_row(size_t shard, uint64_t index) const {
   const uint64_t row = index - first_documents_[shard];
   const size_t earlier = row > 0 ? 1 : 0;
-  const uint64_t offset = shards_[shard].footer.index_offset() + (row - earlier) * sizeof(IndexEntry);
-  const size_t size = (earlier + 1) * sizeof(IndexEntry);
+  const ShardFooter& footer = shards_[shard].footer;
+  const uint64_t offset = footer.entry_offset(row - earlier);
+  const size_t size = (earlier + 1) * footer.entry_bytes();
   IndexRow found;
-  const auto take = [&found, earlier](const char* bytes) {
-    const auto* entries = reinterpret_cast<const IndexEntry*>(bytes);
-    found = {earlier > 0 ? entries[0].end : 0, entries[earlier]};
+  const auto take = [&found, &footer, earlier](const char* bytes) {
+    found = {earlier > 0 ? footer.entry_at(bytes, 0).end : 0, footer.entry_at(bytes, earlier)};
   };
   const RandomAccessFile& file = *files_[shard];
   shards_[shard].naming_errors(
@@ -66,18 +68,22 @@ StoredDocument Store::document(uint64_t index) const {
   const size_t shard = shard_of(index);
   const auto [begin, entry] = index_row(shard, index);
   shards_[shard].check_span(begin, entry.end);
-  return {{index, shard, begin}, entry.end - begin, entry.text_bytes};
+  return {{index, shard, begin}, entry.end - begin, entry.text_bytes, entry.first_loss, entry.flags};
 }
 
 void Store::prefetch_document(uint64_t index) const {
   const size_t shard = shard_of(index);
   const uint64_t row = index - first_documents_[shard];
   if (row == 0) return;
-  files_[shard]->prefetch(shards_[shard].footer.index_offset() + (row - 1) * sizeof(IndexEntry),
-                          2 * sizeof(IndexEntry));
+  const ShardFooter& footer = shards_[shard].footer;
+  files_[shard]->prefetch(footer.entry_offset(row - 1), 2 * footer.entry_bytes());
 }
 
 uint64_t Store::text_hash(uint64_t index) const { return index_row(shard_of(index), index).entry.text_hash; }
+
+uint64_t Store::prompt_hash(uint64_t index) const {
+  return index_row(shard_of(index), index).entry.prompt_hash;
+}
 
 std::string Store::locate(uint64_t index) const {
   const size_t shard = shard_of(index);

@@ -27,6 +27,7 @@ class Store final : public TokenDocuments {
   StoredDocument document(uint64_t index) const override;
   void prefetch_document(uint64_t index) const override;
   uint64_t text_hash(uint64_t index) const override;
+  uint64_t prompt_hash(uint64_t index) const override;
   std::string locate(uint64_t index) const override;
   void prefetch_ids(IdPlace from, uint64_t count) const override;
   void release() const override;
@@ -44,6 +45,7 @@ class Store final : public TokenDocuments {
     IndexEntry entry;
   };
 
+  bool keeps_loss() const override { return keeps_loss_; }
   void view_ids(IdPlace from, uint64_t count, BytesVisitor visit) const override;
   [[noreturn]] void reject_id(IdPlace place, const std::string& fault) const override;
   IndexRow index_row(size_t shard, uint64_t index) const;
@@ -56,6 +58,7 @@ class Store final : public TokenDocuments {
   std::vector<FileStretch> origins_;
   std::vector<uint64_t> first_documents_ = {0};
   uint64_t token_count_ = 0;
+  bool keeps_loss_ = false;
   mutable std::atomic<int> unmapped_lookups_ = 0;  // Still to be made with a system call.
 };
 

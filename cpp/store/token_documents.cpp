@@ -1,15 +1,17 @@
 #include "store/token_documents.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include "simd/dispatch.hpp"
+#include "store/shard_format.hpp"
 #include "tokenloom/error.hpp"
 
 namespace tokenloom {
 namespace {
 
 // Returns the largest id.
-template <typename Stored, typename Id>
+template <typename Stored, typename Id, Stored kIdBits = std::numeric_limits<Stored>::max()>
 TokenId widen(const char* bytes, uint64_t count, Id* out) {
   Stored result = 0;
   simd::dispatch([=, &result](auto /*cpu*/) TOKENLOOM_INLINE {
@@ -18,8 +20,9 @@ TokenId widen(const char* bytes, uint64_t count, Id* out) {
     const uint64_t size = count;
     Stored largest = 0;
     for (uint64_t i = 0; i < size; ++i) {
-      into[i] = ids[i];
-      largest = ids[i] > largest ? ids[i] : largest;
+      const Stored id = ids[i] & kIdBits;
+      into[i] = id;
+      largest = id > largest ? id : largest;
     }
     result = largest;
   });
@@ -28,10 +31,20 @@ TokenId widen(const char* bytes, uint64_t count, Id* out) {
 
 }  // namespace
 
+void StoredDocument::apply_flags(Document& document) const {
+  document.has_stored_loss = (flags & IndexEntry::kMasked) != 0;
+  document.first_loss = first_loss;
+  document.unlabelled = (flags & IndexEntry::kUnlabelled) != 0;
+  if ((flags & IndexEntry::kLacksBos) != 0) document.bos.reset();
+  if ((flags & IndexEntry::kLacksEos) != 0) document.eos.reset();
+}
+
 template <typename Id>
 void TokenDocuments::copy_ids(IdPlace from, uint64_t count, Id* out) const {
   if (count == 0) return;
-  const auto copy = id_bytes() == sizeof(uint16_t) ? widen<uint16_t, Id> : widen<uint32_t, Id>;
+  const auto copy = id_bytes() == sizeof(uint16_t) ? widen<uint16_t, Id>
+                    : keeps_loss()                 ? widen<uint32_t, Id, ~kNoLossBit>
+                                                   : widen<uint32_t, Id>;
   TokenId largest = 0;
   view_ids(from, count, [&](const char* bytes) { largest = copy(bytes, count, out); });
   if (largest < valid_.vocabulary_size) return;
@@ -46,6 +59,14 @@ void TokenDocuments::copy_ids(IdPlace from, uint64_t count, Id* out) const {
 
 template void TokenDocuments::copy_ids(IdPlace, uint64_t, int64_t*) const;
 template void TokenDocuments::copy_ids(IdPlace, uint64_t, TokenId*) const;
+
+void TokenDocuments::copy_loss(IdPlace from, uint64_t count, uint8_t* out) const {
+  if (count == 0 || !keeps_loss()) return void(std::fill_n(out, count, 1));
+  view_ids(from, count, [count, out](const char* bytes) {
+    const auto* __restrict ids = reinterpret_cast<const uint32_t*>(bytes);
+    std::transform(ids, ids + count, out, [](uint32_t id) { return id < kNoLossBit; });
+  });
+}
 
 void TokenDocuments::reject_id(IdPlace place, const std::string& fault) const {
   throw DataError(locate(place.document) + " " + fault + ". Use the tokenizer that made the ids.");

@@ -13,6 +13,12 @@ struct StoredDocument {
   IdPlace ids;
   uint64_t length = 0;
   uint64_t text_bytes = 0;  // 0 where the format does not record it.
+  // As in IndexEntry. Only a store that keeps the loss mask has them.
+  uint32_t first_loss = 0;
+  uint32_t flags = 0;
+
+  // Gives the document its mask, and takes away a BOS or EOS that its template would not have added.
+  void apply_flags(Document& document) const;
 };
 
 // How many documents and ids lie in the files before one. Within a file, documents lie back to back.
@@ -44,12 +50,16 @@ class TokenDocuments {
   virtual void prefetch_document(uint64_t /*index*/) const {}
   // hash_bytes of the text, or of the ids where the format does not record it.
   virtual uint64_t text_hash(uint64_t index) const = 0;
+  // What a holdout by prompt goes by, where a template made the documents.
+  virtual uint64_t prompt_hash(uint64_t index) const { return text_hash(index); }
   // Names the document for a user: the input that it came from where that is known, and its number.
   virtual std::string locate(uint64_t index) const = 0;
 
   // Throws DataError at an id that is not valid. `Id` is int64_t or TokenId.
   template <typename Id>
   void copy_ids(IdPlace from, uint64_t count, Id* out) const;
+  // 1 for each id that is trained on, else 0.
+  void copy_loss(IdPlace from, uint64_t count, uint8_t* out) const;
   // A hint that these ids will soon be copied.
   virtual void prefetch_ids(IdPlace /*from*/, uint64_t /*count*/) const {}
   // One for each file, and a last one for the end.
@@ -66,6 +76,8 @@ class TokenDocuments {
   virtual void release() const {}
 
  protected:
+  // Whether ids may have kNoLossBit.
+  virtual bool keeps_loss() const { return false; }
   // Shows `count` ids of id_bytes() each, as RandomAccessFile::view does.
   virtual void view_ids(IdPlace from, uint64_t count, BytesVisitor visit) const = 0;
   // `fault` says which id is not valid.

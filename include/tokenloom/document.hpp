@@ -34,7 +34,7 @@ struct Document {
   const TokenId* ids = nullptr;         // If null, they lie in `store` at `stored_ids`.
   const TokenDocuments* store = nullptr;
   IdPlace stored_ids;
-  const uint8_t* loss = nullptr;      // Beside `ids`; null if every token is trained on.
+  const uint8_t* loss = nullptr;      // Beside `ids`; null if there is no mask, or if the store has it.
   const RawRecord* record = nullptr;  // Only where the source keeps records.
   uint64_t id_count = 0;
   std::optional<TokenId> bos;
@@ -43,7 +43,11 @@ struct Document {
   uint64_t text_bytes = 0;
   Origin origin;
 
-  bool unlabelled = false;  // A prompt to generate from: it has no loss, and is dropped rather than cut.
+  bool unlabelled = false;       // A prompt to generate from: it has no loss, and is dropped rather than cut.
+  bool has_stored_loss = false;  // Its loss mask lies in `store`, with its ids.
+  // With a stored mask: the first id that is trained on, or `id_count`. Where no BOS can precede the first
+  // id, that one is passed over. It lets a layout judge most documents without reading them.
+  uint32_t first_loss = 0;
 
   // Set by the order.
   uint32_t source = 0;  // Index among the loader's sources.
@@ -60,9 +64,17 @@ struct Document {
   // Positions count from the BOS, if there is one, whatever `begin` is.
   void copy_tokens(uint64_t from, uint64_t count, int64_t* out) const;
   void prefetch_tokens(uint64_t from, uint64_t count) const;
-  bool has_loss(uint64_t position) const {
-    const uint64_t index = position - bos.has_value();
-    return loss == nullptr || (index < id_count ? loss[index] != 0 : position > 0);
+
+  // Without a mask every token is trained on. With one, the EOS is and the BOS is not.
+  bool is_masked() const { return loss != nullptr || has_stored_loss; }
+  bool has_loss(uint64_t position) const;
+  // Whether any of positions [from, end) has a loss. Precondition: from > 0.
+  bool has_any_loss(uint64_t from, uint64_t end) const;
+  // `out` stands for `count` positions from `from`. Writes `value` at those that have no loss.
+  void fill_unlearned(uint64_t from, uint64_t count, int64_t* out, int64_t value) const;
+  void remove_mask() {
+    loss = nullptr;
+    has_stored_loss = false;
   }
 };
 

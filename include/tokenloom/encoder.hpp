@@ -37,7 +37,8 @@ struct RecordOutcome {
   uint32_t tools_omitted = 0;
   uint64_t cut_chars = 0;
   uint64_t text_bytes = 0;
-  uint64_t text_hash = 0;  // hash_bytes of the text; set only where a holdout or a store needs it.
+  uint64_t text_hash = 0;    // hash_bytes of the text; set only where a holdout or a store needs it.
+  uint64_t prompt_hash = 0;  // Likewise, of the prompt alone, for a template that has one.
 };
 
 // One row and one outcome per record, or several where an outcome `continues`. The row of a record that is no

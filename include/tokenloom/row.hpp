@@ -15,6 +15,7 @@ struct Fit {
   Overflow overflow = Overflow::kKeep;
   uint64_t limit = 0;        // The tokens that a row holds.
   std::vector<bool> exempt;  // If not empty: the sources whose documents are kept whole all the same.
+  uint64_t seq_len = 0;      // The setting that `limit` follows from.
 
   // Sets the document's `begin` and `length`. Returns false if it must be dropped: it is too long, or what
   // remains of it has nothing to train on.

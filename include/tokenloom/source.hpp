@@ -28,11 +28,13 @@ struct Source {
   bool dealt_by_count = false;
 
   std::shared_ptr<const TokenDocuments> documents;
-  std::optional<TokenId> held_eos;  // What `documents` end in already. One that is nothing else is empty.
-  Holdout holdout;                  // For `documents`; an encoder applies its own.
+  std::optional<TokenId> held_eos;   // What `documents` end in already. One that is nothing else is empty.
+  Holdout holdout;                   // For `documents`; an encoder applies its own.
+  bool holds_out_by_prompt = false;  // Likewise.
   // For the indexed order.
-  bool has_empty = false;  // Some of `documents` are known to be empty.
-  std::string table_path;  // What a pass over the index finds is kept in files whose names start so.
+  bool has_empty = false;   // Some of `documents` are known to be empty.
+  bool marks_vary = false;  // Some of them may take no `bos` or `eos`.
+  std::string table_path;   // What a pass over the index finds is kept in files whose names start so.
 
   // Names a document for a user: its file and line, or its number in a store.
   std::string locate(const Origin& origin) const;
@@ -48,7 +50,8 @@ struct Notice {
     kNoDocuments,
     kNarrowWindow,
     kTemplate,
-    kRestart
+    kRestart,
+    kManyTooLong
   };
 
   Kind kind;

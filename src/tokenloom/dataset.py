@@ -13,7 +13,7 @@ from .errors import RecipeError
 from .loader.computed_rows import ComputedRows
 from .loader.copied_rows import CopiedRows
 from .loader.stepper import Stepper
-from .recipe.files import RecipeLike, read_recipe
+from .recipe.files import RecipeLike, override_recipe
 from .recipe.recipe import make_recipe
 
 Row = dict[str, NDArray[np.int64]]
@@ -39,7 +39,7 @@ class Dataset:
     @classmethod
     def from_recipe(cls, recipe: RecipeLike, /, **overrides: Any) -> Dataset:
         """From a YAML or JSON file, or a dict. Keywords override its keys."""
-        return cls(**{**read_recipe(recipe), **overrides})
+        return cls(**override_recipe(recipe, overrides))
 
     def __len__(self) -> int:
         return len(self._rows)

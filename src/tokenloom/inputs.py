@@ -43,11 +43,14 @@ class Input:
         if documents and (source.field or template != Text()):
             raise RecipeError(f"source {name!r} is already tokenized, so it takes no field or template")
         made = cls(source, name, listing, template, documents)
-        if documents and made.holdout_by:
-            raise RecipeError(
-                f"source {name!r} is already tokenized and has no fields, so its holdout takes no `by`: read "
-                "its records instead, or tokenize the two parts apart"
-            )
+        if documents and (by := made.holdout_by):
+            kinds = documents.template_kinds
+            if by != "prompt" or not kinds or not kinds <= {Chat.kind, Completion.kind, Instruction.kind}:
+                raise RecipeError(
+                    f"source {name!r} is already tokenized and has no fields, so its holdout cannot go by "
+                    f"{by!r}: read its records instead. A store of chat, completion or instruction records "
+                    "takes `by: prompt`"
+                )
         return made
 
     @property

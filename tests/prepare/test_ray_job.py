@@ -124,6 +124,16 @@ def test_a_local_cluster_starts_and_reports_bad_data_plainly(tmp_path, ray_envir
     assert tree(tmp_path / "ray") == tree(tmp_path / "local")
 
 
+@pytest.mark.slow
+def test_a_chat_store_made_on_ray_has_the_local_bytes(tmp_path, ray_environment):
+    args = [SAMPLE / "chat.jsonl", "--template", "{kind: chat, turns: each}", "--shuffle"]
+    subprocess.run(
+        command(tokenize_args(*args, "--ray", out=tmp_path / "ray")), env=ray_environment, check=True
+    )
+    tokenize(*args, out=tmp_path / "local")
+    assert tree(tmp_path / "ray") == tree(tmp_path / "local")
+
+
 def test_without_ray_the_error_names_the_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
     assert "tokenloom[ray]" in refusal(2, SAMPLE / "en", "--ray", out=tmp_path / "store")

@@ -5,6 +5,7 @@ import inspect
 import json
 import os
 import shutil
+import warnings
 
 import pytest
 from support.data import SMALL_TOKENIZER
@@ -149,3 +150,15 @@ def test_data_given_as_a_recipe_is_refused_unread(tmp_path, name):
             file.truncate(100 << 20 if name == "large.json" else 10)
     with pytest.raises(tl.RecipeError, match="looks like data"):
         tl.Loader.from_recipe(tmp_path / name)
+
+
+def test_an_override_that_drops_a_holdout_warns():
+    recipe = {"sources": [{"path": [["a"]], "holdout": {"fraction": 0.2, "part": "train"}}], "seq_len": 8}
+    for build in (tl.Loader.from_recipe, tl.Dataset.from_recipe):
+        with pytest.warns(UserWarning, match="training and validation may read the same.*'fraction': 0.2"):
+            build(recipe, sources=[["some text"]], tokenizer=SMALL_TOKENIZER)
+    kept = tl.Source(["some text"], holdout=tl.Holdout(0.1, "train"))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        for source in (kept, {"path": ["some text"], "holdout": None}):
+            tl.Loader.from_recipe(recipe, sources=[source], tokenizer=SMALL_TOKENIZER)

@@ -23,8 +23,9 @@ size_t last_at_most(const std::vector<uint64_t>& totals, uint64_t value) {
 }  // namespace
 
 uint64_t selection_key(const Source& source) {
-  return hash_values(std::bit_cast<uint64_t>(source.holdout.fraction), source.holdout.validation,
-                     source.bos.has_value(), source.eos.has_value(), source.held_eos.value_or(UINT32_MAX));
+  return hash_values(std::bit_cast<uint64_t>(source.holdout.fraction),
+                     source.holdout.validation + 2 * source.holds_out_by_prompt, source.bos.has_value(),
+                     source.eos.has_value(), source.held_eos.value_or(UINT32_MAX));
 }
 
 bool look_up_kept(const Source& source, uint64_t index, Document& document, ReadCounts& counts) {
@@ -41,7 +42,8 @@ Selection::Selection(const Source& source, Workers& workers)
       size_(source.documents->size()),
       documents_(size_),
       tokens_(source.documents->token_count() + marks_ * size_) {
-  if (!source.holdout.active() && !(source.has_empty && size_ <= kSmallStoreDocuments)) {
+  if (!source.holdout.active() && !source.marks_vary &&
+      !(source.has_empty && size_ <= kSmallStoreDocuments)) {
     files_ = source.documents->file_starts();
     for (FileStart& file : files_) file.id += marks_ * file.document;
     return;

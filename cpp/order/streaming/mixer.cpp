@@ -101,7 +101,7 @@ void Mixer::end_pass(uint32_t source) {
   const std::span<SourceProgress> sources = ledger_.front();
   const bool wait_ended = epochs_.end_pass(source);
   ++sources[source].barren;
-  tally_.check_fertile(source, sources[source]);
+  tally_.end_pass(source, sources[source]);
   ledger_.note_change(source);
   if (wait_ended || epochs_.waits(source)) std::erase(headless_, source);
   if (!wait_ended) return;

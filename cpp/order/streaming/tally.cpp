@@ -7,6 +7,8 @@ using Status = RecordOutcome::Status;
 
 constexpr uint64_t kSkipsLogged = 5;
 constexpr size_t kWarningsLogged = 32;
+// Before the end of a pass, a share is told only once it rests on this many documents.
+constexpr uint64_t kDocumentsForShare = 1000;
 // A lane's share of a tiny source can be empty by chance, but not this many times per lane in a row.
 constexpr uint64_t kBarrenPassesPerLane = 32;
 
@@ -87,6 +89,7 @@ void Tally::count_read(uint32_t source, const SourceItem& item, ReadCounts& coun
   counts.tool_calls_omitted += item.outcome.tool_calls_omitted;
   counts.tools_omitted += item.outcome.tools_omitted;
   if (item.outcome.status != Status::kDocument) return;
+  count_overflow(source, item);
   counts.bytes += item.document.text_bytes;
   counts.tokens += item.document.full_length();
   counts.cut_chars += item.outcome.cut_chars;
@@ -107,6 +110,36 @@ void Tally::tell_warnings(uint32_t source, const SourceItem& item) {
     if (told_warnings_.emplace(source, line).second)
       notices_.push_back({Notice::Kind::kTemplate, place_of(source, item) + line});
   }
+}
+
+void Tally::count_overflow(uint32_t source, const SourceItem& item) {
+  Overflow& overflow = overflows_[source];
+  ++overflow.documents;
+  // One that a cut left with no loss counts too, since a wider row would keep it.
+  if (const uint64_t length = item.document.full_length();
+      item.dropped && length > setup_.layout.fit().limit) {
+    ++overflow.too_long;
+    overflow.longest = std::max(overflow.longest, length);
+  }
+  if (overflow.too_long > 0 && overflow.documents >= kDocumentsForShare) tell_of_overflow(source);
+}
+
+void Tally::tell_of_overflow(uint32_t source) {
+  Overflow& overflow = overflows_[source];
+  if (100 * overflow.too_long <= overflow.documents || std::exchange(overflow.is_told, true)) return;
+  const Fit& fit = setup_.layout.fit();
+  const uint64_t percent = (100 * overflow.too_long + overflow.documents / 2) / overflow.documents;
+  notices_.push_back({Notice::Kind::kManyTooLong,
+                      "source '" + setup_.sources[source].name + "': " + std::to_string(overflow.too_long) +
+                          " of the " + std::to_string(overflow.documents) + " documents read so far (" +
+                          std::to_string(percent) + "%) were dropped as too long for seq_len " +
+                          std::to_string(fit.seq_len) + ". A seq_len of " +
+                          std::to_string(overflow.longest + fit.seq_len - fit.limit) + " would keep them"});
+}
+
+void Tally::end_pass(uint32_t source, const SourceProgress& progress) {
+  check_fertile(source, progress);
+  tell_of_overflow(source);
 }
 
 void Tally::check_fertile(uint32_t source, const SourceProgress& progress) {

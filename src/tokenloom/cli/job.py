@@ -18,6 +18,10 @@ _COUNTS = {
     "empty": "empty documents kept",
     "special_text": "documents that spell a special token, kept as text",
     "lone_surrogates": "lone surrogates replaced by U+FFFD",
+    "messages_omitted": "messages that the chat template left out",
+    "reasoning_omitted": "replies whose reasoning it left out",
+    "tool_calls_omitted": "tool calls that it left out",
+    "tools_omitted": "tool definitions that it left out",
     "repeated": "repeats of documents, to meet the weights",
     "unused": "documents left out, to meet the weights",
     "reused_shards": "shards kept from an earlier run",
@@ -57,5 +61,5 @@ def run_job(settings: Settings, console: Console) -> None:
         f"({summary['format']}, {summary['dtype']}) from {summary['bytes']:,} bytes of text, "
         f"in {summary['seconds']:.1f} s"
     ]
-    lines += [f"  {meaning}: {summary[name]:,}" for name, meaning in _COUNTS.items() if summary[name]]
+    lines += [f"  {meaning}: {summary[name]:,}" for name, meaning in _COUNTS.items() if summary.get(name)]
     console.result(summary, "\n".join(lines))

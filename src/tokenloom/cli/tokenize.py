@@ -4,11 +4,17 @@ finishes the job."""
 from __future__ import annotations
 
 import argparse
+import dataclasses
+import os
+from typing import TYPE_CHECKING
 
 from ..errors import RecipeError
 from . import values
 from .console import Console
 from .job import add_job_flags, run_job
+
+if TYPE_CHECKING:
+    from ..recipe.templates import Template
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -22,6 +28,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=values.not_empty,
         metavar="NAME",
         help="the text's field; dots reach nested fields (default: text, else content)",
+    )
+    add(
+        "--template",
+        type=values.not_empty,
+        metavar="TEMPLATE",
+        help="how a record becomes a document, whose loss mask the store then keeps: chat, instruction, "
+        "completion, tokens, or a YAML mapping such as '{kind: chat, loss: last}' (default: text)",
     )
     add("--input-format", metavar="FORMAT", help="the inputs' format, where their names do not tell it")
     add("--config", metavar="NAME", help="a dataset's configuration")
@@ -99,6 +112,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_job_flags(group)
 
 
+def _parse_template(text: str) -> Template:
+    from ..recipe.checks import parse_option
+    from ..recipe.files import read_flag
+    from ..recipe.templates import TEMPLATES, Chat, is_jinja
+
+    template = parse_option(read_flag(text, "--template"), TEMPLATES, "--template")
+    if isinstance(template, Chat) and (given := str(template.chat_template or "")) and not is_jinja(given):
+        # A Ray worker has another working folder.
+        return dataclasses.replace(template, chat_template=os.path.abspath(os.path.expanduser(given)))
+    return template
+
+
 def run(args: argparse.Namespace, console: Console) -> None:
     from ..prepare.settings import Settings
     from ..recipe.source import Source
@@ -133,5 +158,6 @@ def run(args: argparse.Namespace, console: Console) -> None:
         overwrite=args.overwrite,
         threads=args.threads,
         ray=args.ray,
+        template=_parse_template(args.template) if args.template else None,
     )
     run_job(settings, console)

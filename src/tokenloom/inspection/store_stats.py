@@ -37,6 +37,7 @@ def measure_store(store: StoreDocuments, most_documents: int, report: Report) ->
         "bits_per_token": bits_per_token(text_bytes, store.core.token_count),
         "vocab_size": manifest.tokenizer.vocab_size,
         "shards": len(manifest.shards),
+        **({"templates": manifest.templates} if manifest.templates else {}),
         "files": len(manifest.files),
         "lengths": lengths.summary(),
     }
@@ -48,6 +49,6 @@ def first_documents(store: StoreDocuments, count: int, most_tokens: int) -> list
     for index in range(min(count, len(store.core))):
         ids = store.core.ids(index)
         shown = ids[:most_tokens].tolist()
-        spans = decoder.decode(shown, [True] * len(shown))
+        spans = decoder.decode(shown, [bool(byte) for byte in store.core.loss(index)[:most_tokens]])
         documents.append({"origin": store.core.locate(index), "length": len(ids), "spans": spans})
     return documents

@@ -13,12 +13,21 @@ from .._cache import cache_folder
 from .._log import logger, printable, warn
 from .._threads import close_at_exit, usable_cores
 from ..inputs import Services
+from ..recipe.templates import Tokens
 from ..state.progress import Joined, Progress
+from ..store.manifest import WITHOUT_BOS, WITHOUT_EOS
 from ..templates import TEXT_FIELDS
 from .plan import Plan, PlannedSource
 
 _Kind = _core.NoticeKind
-_WARNINGS = (_Kind.special_text, _Kind.no_documents, _Kind.narrow_window, _Kind.template, _Kind.restart)
+_WARNINGS = (
+    _Kind.special_text,
+    _Kind.no_documents,
+    _Kind.narrow_window,
+    _Kind.template,
+    _Kind.restart,
+    _Kind.many_too_long,
+)
 # A model is served with the same omissions, so they are counted and logged, like dropped documents.
 _OMISSION = ": the chat template leaves out "
 
@@ -98,6 +107,8 @@ def _topic(kind: _core.NoticeKind, message: str) -> object:
     """Every lane gives its own notices, and those on one topic are told once."""
     if kind in (_Kind.special_text, _Kind.narrow_window):
         return kind
+    if kind == _Kind.many_too_long:
+        return kind, message.rpartition("': ")[0]
     if kind == _Kind.first_repeat:
         return message.partition("source ")[2]
     return message.partition(": ")[2] if kind == _Kind.template else message
@@ -130,13 +141,19 @@ def _open_source(
     source.key, source.dealt_by_count = joined
     if planned.documents:
         source.read_documents(planned.documents.core, planned.holdout)
+        source.holds_out_by_prompt = planned.holdout_by == "prompt"
         source.has_empty = planned.documents.has_empty
         if plan.recipe.is_indexed and (folder := _tables_folder(cache_folder())):
             source.keep_tables_at(os.fsencode(os.path.join(folder, planned.documents.fingerprint)))
         if planned.documents.holds_eos:
             source.held_eos = plan.vocabulary.eos
         else:
-            source.bos, source.eos = plan.vocabulary.bos, plan.vocabulary.eos
+            kinds = planned.documents.template_kinds
+            if not kinds or not kinds <= WITHOUT_BOS:
+                source.bos = plan.vocabulary.bos
+            if not kinds or not kinds <= WITHOUT_EOS:
+                source.eos = plan.vocabulary.eos
+            source.marks_vary = len(kinds) > 1 or Tokens.kind in kinds
     elif planned.encoding:
         source.read_records(*planned.open(planned.encoding, services))
         source.bos, source.eos = planned.encoding.bos, planned.encoding.eos

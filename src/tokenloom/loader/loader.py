@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..recipe.checks import whole_number
-from ..recipe.files import RecipeLike, read_recipe
+from ..recipe.files import RecipeLike, override_recipe
 from ..recipe.recipe import make_recipe, show_keys
 from .stepper import Stepper
 from .wrappers import check_wrappers, declare_iterable
@@ -71,7 +71,7 @@ class Loader(Resumable):
     @classmethod
     def from_recipe(cls: type[LoaderType], recipe: RecipeLike, /, **overrides: Any) -> LoaderType:
         """From a YAML or JSON file, or a dict. Keywords override its keys."""
-        return cls(**{**{str(key): value for key, value in read_recipe(recipe).items()}, **overrides})
+        return cls(**override_recipe(recipe, overrides))
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """Continues from the current position, or starts again if the last iteration ran out."""

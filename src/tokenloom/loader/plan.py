@@ -31,6 +31,8 @@ class PlannedSource(Input):
 
     @property
     def role(self) -> SourceRole:
+        if kinds := self.documents and self.documents.template_kinds:
+            return SourceRole(self.name, self.number, False, kinds == {Tokens.kind})
         # Ids that name no template, as `preprocess` saves them, are text documents.
         is_text = self.source.template is None or isinstance(self.template, Text)
         return SourceRole(self.name, self.number, is_text, is_text or isinstance(self.template, Tokens))
@@ -150,7 +152,7 @@ class Plan:
                 source.encoding = source.plan_encoding(
                     tokenizer, crop_chars, self.recipe.ignore_index, boundaries=self.recipe.boundaries
                 )
-            elif not source.documents.holds_eos:
+            elif not source.documents.holds_eos and source.documents.template_kinds != {Chat.kind}:
                 self.vocabulary.require_eos()
 
     def at_revisions(self, revisions: Mapping[str, str]) -> Plan:

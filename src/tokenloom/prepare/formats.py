@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from .. import _core
 from .._log import warn
 from ..errors import RecipeError
+from ..store.manifest import MASKED_VERSION, TEXT_VERSION
 from ..tokenizer import details
 from .files import create, finish
 
@@ -36,6 +37,7 @@ class Framing(NamedTuple):
     id_bytes: int
     prefix: list[int]
     suffix: list[int]
+    version: int = TEXT_VERSION  # Of the shards that are read, and of a store that is written.
 
     @property
     def tokens(self) -> int:
@@ -58,7 +60,9 @@ def id_bytes_for(id_count: int) -> int:
     return 2 if id_count <= 1 << 16 else 4
 
 
-def choose_framing(format: str, tokenizer: Tokenizer) -> Framing:
+def choose_framing(format: str, tokenizer: Tokenizer, is_masked: bool) -> Framing:
+    if is_masked:
+        return Framing(4, [], [], MASKED_VERSION)
     options = details(tokenizer).settings  # This command's, over those that an input store recorded.
     if format == "store":
         return Framing(id_bytes_for(tokenizer.vocab_size), [], [])
@@ -106,8 +110,8 @@ class Written(NamedTuple):
     checksum: int = 0
 
 
-def _write_store(stretch: Stretch, batches: Iterable[_core.DocumentBatch], id_bytes: int) -> Written:
-    shard = _core.ShardWriter(os.fsencode(stretch.path), id_bytes)
+def _write_store(stretch: Stretch, batches: Iterable[_core.DocumentBatch], framing: Framing) -> Written:
+    shard = _core.ShardWriter(os.fsencode(stretch.path), framing.id_bytes, framing.version)
     for batch in batches:
         shard.add(batch)
     footer = shard.finish()
@@ -115,7 +119,7 @@ def _write_store(stretch: Stretch, batches: Iterable[_core.DocumentBatch], id_by
     return Written([stretch.path], footer.checksum)
 
 
-def _write_bin(stretch: Stretch, batches: Iterable[_core.DocumentBatch], id_bytes: int) -> Written:
+def _write_bin(stretch: Stretch, batches: Iterable[_core.DocumentBatch], framing: Framing) -> Written:
     file = create(stretch.path)
     for batch in batches:
         file.append(batch.ids)
@@ -123,10 +127,10 @@ def _write_bin(stretch: Stretch, batches: Iterable[_core.DocumentBatch], id_byte
     return Written([stretch.path])
 
 
-def _write_megatron(stretch: Stretch, batches: Iterable[_core.DocumentBatch], id_bytes: int) -> Written:
+def _write_megatron(stretch: Stretch, batches: Iterable[_core.DocumentBatch], framing: Framing) -> Written:
     paths = [stretch.path + ".bin", stretch.path + ".idx"]
     ids_file, index_file = map(create, paths)
-    index = _core.MegatronIndexWriter(index_file, stretch.end - stretch.begin, id_bytes)
+    index = _core.MegatronIndexWriter(index_file, stretch.end - stretch.begin, framing.id_bytes)
     for batch in batches:
         ids_file.append(batch.ids)
         index.add(batch)
@@ -135,7 +139,8 @@ def _write_megatron(stretch: Stretch, batches: Iterable[_core.DocumentBatch], id
     return Written(paths)
 
 
-def _write_llmc(stretch: Stretch, batches: Iterable[_core.DocumentBatch], id_bytes: int) -> Written:
+def _write_llmc(stretch: Stretch, batches: Iterable[_core.DocumentBatch], framing: Framing) -> Written:
+    id_bytes = framing.id_bytes
     paths: list[str] = []
     views = (batch.ids for batch in batches)
     ids = next(views, None)
@@ -164,7 +169,7 @@ class _ArrowSink:
         self.write = file.append
 
 
-def _write_hf(stretch: Stretch, batches: Iterable[_core.DocumentBatch], id_bytes: int) -> Written:
+def _write_hf(stretch: Stretch, batches: Iterable[_core.DocumentBatch], framing: Framing) -> Written:
     import pyarrow as pa
 
     schema = pa.schema(

@@ -8,13 +8,14 @@ from typing import Any
 
 from ..catalog import Listing
 from ..errors import DataError, RecipeError
-from ..inputs import Input, list_files
+from ..inputs import list_files
 from ..recipe.source import without_unweighted
 from ..recipe.templates import Text
 from ..store.documents import StoreDocuments, local_root
 from ..tokenizer import Tokenizer, details
 from .files import digest
 from .settings import Settings
+from .texts import TextInput
 from .tokenizing import Group
 
 # Small splits share a task, and so a shard, until it has this much, or about this share of the whole input.
@@ -28,21 +29,22 @@ class Inputs:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings = settings._replace(inputs=without_unweighted(settings.inputs))
         self.labels: list[str] = []
-        self.texts: dict[int, Input] = {}
+        self.texts: dict[int, TextInput] = {}
         self.stores: dict[int, StoreDocuments] = {}
         for number, source in enumerate(settings.inputs):
             listing = list_files(source)
             self.labels.append(listing.label)
             self._check_apart(listing)
             if listing.kind == "records":
-                # An input is text even if it holds ids too, since a store needs each text's size and hash.
-                self.texts[number] = Input(source, listing.label, listing, Text())
+                # Unless a template says otherwise, an input is text even if it holds ids too.
+                self.texts[number] = TextInput(source, listing.label, listing, settings.template or Text())
             elif listing.kind == "store":
                 self.stores[number] = StoreDocuments(local_root(listing))
             else:
                 raise RecipeError(
                     f"{listing.label} is Megatron data, which only a loader reads. Give text or a store."
                 )
+        self.is_masked = self._check_masks()
         self.listings = {number: text.listing for number, text in self.texts.items()}
         self._stamps = self._read_stamps()
         self.tokenizer = self._load_tokenizer()
@@ -53,6 +55,26 @@ class Inputs:
         for folder in {os.path.dirname(file.path) for file in listing.files if not file.is_remote}:
             if os.path.join(os.path.realpath(folder), "").startswith(out):
                 raise RecipeError(f"{listing.label} has files inside --out. Give another output folder.")
+
+    def _check_masks(self) -> bool:
+        """Whether the documents have loss masks. All must, or none."""
+        if self.settings.template and not self.texts:
+            raise RecipeError(
+                f"{self.labels[0]} is already tokenized, so it takes no --template. Leave that out."
+            )
+        masked = {number: not text.is_plain for number, text in self.texts.items()}
+        masked |= {number: bool(store.template_kinds) for number, store in self.stores.items()}
+        label_of = {is_masked: self.labels[number] for number, is_masked in masked.items()}
+        if len(label_of) > 1:
+            raise RecipeError(
+                f"{label_of[True]} has a loss mask and {label_of[False]} is plain text, and a store holds "
+                "one kind. Give --template for records, or make two stores and mix them in the loader."
+            )
+        if True in label_of and self.settings.format != "store":
+            raise RecipeError(
+                f"--format {self.settings.format} cannot hold a template's loss mask. Use --format store."
+            )
+        return True in label_of
 
     def _load_tokenizer(self) -> Tokenizer:
         options = self.settings.tokenizer_options or {}
@@ -89,6 +111,9 @@ class Inputs:
         `added` is what an export puts before and after a text. A text keeps any other BOS or EOS it spells.
         """
         tokenizer = self.tokenizer
+        if self.is_masked:  # A template must see the settings that a loader would show it.
+            is_settled = details(tokenizer).special_text == self.special_text
+            return tokenizer if is_settled else Tokenizer.load(tokenizer, special_text=self.special_text)
         marks = [tokenizer.bos_id, tokenizer.eos_id]
         bos, eos = marks
         if added is not None and self.special_text == "match":
@@ -96,6 +121,12 @@ class Inputs:
         if eos is not None and [bos, eos] == marks and details(tokenizer).special_text == self.special_text:
             return tokenizer
         return Tokenizer.load(tokenizer, special_text=self.special_text, bos=bos, eos=eos)
+
+    def describe_templates(self, tokenizer: Tokenizer) -> list[dict[str, Any]]:
+        """Each template that makes, or made, any of the documents."""
+        found = [text.describe_template(tokenizer) for text in self.texts.values() if not text.is_plain]
+        found += [template for store in self.stores.values() for template in store.manifest.templates]
+        return list({digest(template): template for template in found}.values())
 
     @property
     def identity(self) -> list[str]:

@@ -12,6 +12,7 @@ from .. import __version__
 from .._log import warn
 from .._threads import usable_cores
 from ..errors import DataError
+from ..recipe.spec import complete
 from ..store.manifest import (
     EXPORT_NAME,
     MANIFEST_NAME,
@@ -66,7 +67,7 @@ class _Job:
         self._settings = settings = inputs.settings
         tokenizer = inputs.tokenizer
         self._runner: Runner | None = None
-        self._framing = formats.choose_framing(settings.format, tokenizer)
+        self._framing = formats.choose_framing(settings.format, tokenizer, inputs.is_masked)
         self._tokenizer_entry = TokenizerEntry(
             details(tokenizer).fingerprint,
             tokenizer.vocab_size,
@@ -79,19 +80,27 @@ class _Job:
         self._tokenizing = tokenizing.Tokenizing(
             texts=inputs.texts,
             tokenizer=inputs.text_tokenizer(None if settings.format == "store" else added),
-            id_bytes=formats.id_bytes_for(tokenizer.vocab_size),
+            id_bytes=self._framing.id_bytes
+            if inputs.is_masked
+            else formats.id_bytes_for(tokenizer.vocab_size),
+            version=self._framing.version,
             on_error=settings.on_error,
             max_record_bytes=settings.max_record_bytes,
             shard_bytes=tokenizing.SHARD_BYTES,
         )
         # What every shard depends on, named as a refusal will name it.
-        self.identity = {
+        self.identity: dict[str, Any] = {
             "tokenloom's version": __version__,
             "the inputs": inputs.identity,
             "--tokenizer": details(tokenizer).fingerprint,
             "--field": settings.field,
             "--special-text": inputs.special_text,
+            "--template": None,
         }
+        self._templates = inputs.describe_templates(self._tokenizing.tokenizer)
+        if settings.template:
+            marks = [tokenizer.bos_id, tokenizer.eos_id] if inputs.is_masked else None
+            self.identity["--template"] = digest([complete(settings.template), self._templates, marks])
         self._groups = inputs.cut_into_groups(folder.work, self.identity)
         weighted = settings.weights is not None
         self._order = {
@@ -116,7 +125,7 @@ class _Job:
         """Returns the output's files, by name, and the summary."""
         settings = self._settings
         given = [PlacedShard(s.folder, e) for s in self._inputs.stores.values() for e in s.manifest.shards]
-        self._run_step("verifying", Checking(self._tokenizing.id_bytes), given, given)
+        self._run_step("verifying", Checking(self._tokenizing.id_bytes, self._framing.version), given, given)
         tokenized, reused = self._tokenize()
         stored = draws = [pool.documents for pool in tokenized.pools]
         if settings.format == "store" and not (settings.shuffle or settings.weights or self._inputs.stores):
@@ -124,7 +133,7 @@ class _Job:
             files = {shard.entry.name: os.path.join(shard.folder, shard.entry.name) for shard in shards}
             content = ""
         else:
-            reader = open_reader(tokenized.shards, self._tokenizing.id_bytes)
+            reader = open_reader(tokenized.shards, self._tokenizing.id_bytes, self._framing.version)
             draws = count_draws(tokenized.pools, settings, reader, self._framing.tokens)
             shards, files, content = self._rewrite(tokenized, draws)
         self._inputs.check_unchanged()
@@ -215,7 +224,8 @@ class _Job:
             settings.format,
             framing,
         )
-        content = digest([[(shard.entry.checksum, shard.first_origin) for shard in step.shards], step[1:]])
+        read = [(shard.entry.checksum, shard.first_origin) for shard in step.shards]
+        content = digest([read, (*step[1:-1], (framing.id_bytes, framing.prefix, framing.suffix))])
         name = "output-" + digest([content, __version__])  # Another release may cut other stretches.
         self._folder.keep_only("output-", {name})
         home = os.path.join(self._folder.work, name)
@@ -263,6 +273,7 @@ class _Job:
             files=tokenized.files,
             origins=tokenized.origins,
             shards=[shard.entry for shard in shards],
+            templates=self._templates,
         )
         for file in manifest.tokenizer_files:
             name = f"{TOKENIZER_FOLDER}/{file.name}"

@@ -29,20 +29,23 @@ class PlacedShard(NamedTuple):
         return cls(folder, ShardEntry(name, *(receipt[key] for key in ShardEntry._fields[1:])))
 
 
-def open_reader(shards: list[PlacedShard], id_bytes: int) -> _core.BatchReader:
-    return _core.BatchReader(id_bytes, [s.entry.open(s.folder, id_bytes, s.first_origin) for s in shards])
+def open_reader(shards: list[PlacedShard], id_bytes: int, version: int) -> _core.BatchReader:
+    return _core.BatchReader(
+        id_bytes, [s.entry.open(s.folder, id_bytes, s.first_origin, version) for s in shards]
+    )
 
 
 class Checking(NamedTuple):
     """Copying a damaged shard would give its wrong ids a right checksum, so stores are checked first."""
 
     id_bytes: int
+    version: int
 
     def run(self, tasks: Sequence[PlacedShard], threads: int, report: Report) -> Done:
         from concurrent.futures import ThreadPoolExecutor
 
         def check(shard: PlacedShard) -> Done:
-            shard.entry.open(shard.folder, self.id_bytes).verify()
+            shard.entry.open(shard.folder, self.id_bytes, version=self.version).verify()
             return Done(shard.weight, shard.entry.documents, shard.entry.tokens)
 
         total = Done(0, 0, 0)
@@ -67,13 +70,16 @@ class Rewriting(NamedTuple):
     framing: Framing
 
     def run(self, tasks: Sequence[Stretch], threads: int, report: Report) -> Done:
-        reader = open_reader(self.shards, self.id_bytes)
+        reader = open_reader(self.shards, self.id_bytes, self.framing.version)
         order = _core.DocumentOrder(self.draws, self.shuffle, self.seed)
+        id_bytes, prefix, suffix, _ = self.framing
         documents = tokens = text_bytes = 0
 
         def batches(stretch: Stretch) -> Iterator[_core.DocumentBatch]:
             nonlocal documents, tokens, text_bytes
-            stream = _core.BatchStream(reader, order, stretch.begin, stretch.end, *self.framing, threads)
+            stream = _core.BatchStream(
+                reader, order, stretch.begin, stretch.end, id_bytes, prefix, suffix, threads
+            )
             with contextlib.closing(stream):
                 while not stream.done:
                     if (batch := stream.take()) is not None:
@@ -87,7 +93,7 @@ class Rewriting(NamedTuple):
             if read_receipt(stretch.path) is not None:
                 continue
             tokens_before, text_bytes_before = tokens, text_bytes
-            written = WRITERS[self.format](stretch, batches(stretch), self.framing.id_bytes)
+            written = WRITERS[self.format](stretch, batches(stretch), self.framing)
             receipt = {
                 "files": {os.path.basename(path): os.path.getsize(path) for path in written.paths},
                 "documents": stretch.end - stretch.begin,

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from ..recipe.source import Source
+from ..recipe.templates import Template
 
 
 class Settings(NamedTuple):
@@ -23,6 +24,8 @@ class Settings(NamedTuple):
     overwrite: bool = False
     threads: int | None = None
     ray: str | None = None  # An address, or "local" for a cluster of our own.
+    template: Template | None = None  # For every input of records.
+    warns_of_transformers: bool = False  # Where its AutoTokenizer gives other ids than the tokenizer's file.
 
     @property
     def weights(self) -> list[float] | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from .._log import warn
@@ -12,9 +13,10 @@ from ..store.manifest import InputFile, Origin
 from .inputs import Inputs
 from .mixing import Pool
 from .rewriting import PlacedShard
-from .tokenizing import COUNTS, Group, Tokenizing, is_complete
+from .tokenizing import Group, Tokenizing, is_complete
 
 _SKIPPED_SHOWN = 5
+_WARNINGS_SHOWN = 32
 
 
 class Tokenized(NamedTuple):
@@ -26,7 +28,7 @@ class Tokenized(NamedTuple):
 
 
 def collect(inputs: Inputs, step: Tokenizing, groups: list[Group]) -> Tokenized:
-    result = Tokenized([], [], [], [], dict.fromkeys(COUNTS, 0))
+    result = Tokenized([], [], [], [], dict.fromkeys(step.counts, 0))
     groups_of = collections.defaultdict(list)
     for group in groups:
         groups_of[group.input].append(group)
@@ -50,8 +52,9 @@ def collect(inputs: Inputs, step: Tokenizing, groups: list[Group]) -> Tokenized:
                 [split.file for split in inputs.listings[number].splits], list(receipts.values())
             )
             skipped = [record for receipt in receipts.values() for record in receipt["first_skipped"]]
-            _report_skipped(step, number, skipped[: max(0, _SKIPPED_SHOWN - result.counts["skipped"])])
-            for name in COUNTS:
+            _report(step, number, skipped[: max(0, _SKIPPED_SHOWN - result.counts["skipped"])], "skipped ")
+            _report(step, number, _first_warnings(receipts.values()))
+            for name in step.counts:
                 result.counts[name] += sum(receipt[name] for receipt in receipts.values())
         documents = sum(shard.entry.documents for shard in shards)
         result.pools.append(
@@ -87,9 +90,17 @@ def _find_origins(split_files: list[int], receipts: list[dict[str, Any]]) -> lis
     return origins
 
 
-def _report_skipped(step: Tokenizing, number: int, records: list[tuple[int, int, str]]) -> None:
+def _first_warnings(receipts: Iterable[dict[str, Any]]) -> list[tuple[int, int, str]]:
+    first: dict[str, tuple[int, int, str]] = {}
+    for receipt in receipts:
+        for split, line, text in receipt.get("warnings", ()):
+            first.setdefault(text, (split, line, text))
+    return list(first.values())[:_WARNINGS_SHOWN]
+
+
+def _report(step: Tokenizing, number: int, records: list[tuple[int, int, str]], verb: str = "") -> None:
     if records:
         with contextlib.closing(step.start_services(threads=1)) as services:
             opened, _ = step.open_input(number, services)
-            for split, line, cause in records:
-                warn(f"skipped {opened.locate(split, line)}: {cause}")
+            for split, line, text in records:
+                warn(f"{verb}{opened.locate(split, line)}: {text}")

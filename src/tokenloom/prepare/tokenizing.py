@@ -8,15 +8,18 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _core
-from ..inputs import Input, Services
+from ..inputs import Services
+from ..store.manifest import MASKED_VERSION, WITHOUT_BOS, WITHOUT_EOS
 from .files import read_receipt, remove, write_receipt
 from .settings import Done, Report
+from .texts import TextInput
 
 if TYPE_CHECKING:
     from ..tokenizer import Tokenizer
 
 SHARD_BYTES = 256 << 20
-COUNTS = ("skipped", "empty", "special_text", "lone_surrogates")
+_COUNTS = ("skipped", "empty", "special_text", "lone_surrogates")
+_TEMPLATE_COUNTS = ("messages_omitted", "reasoning_omitted", "tool_calls_omitted", "tools_omitted")
 
 
 class Group(NamedTuple):
@@ -39,12 +42,17 @@ class Group(NamedTuple):
 
 
 class Tokenizing(NamedTuple):
-    texts: dict[int, Input]
+    texts: dict[int, TextInput]
     tokenizer: Tokenizer
     id_bytes: int
+    version: int  # Of the store format.
     on_error: str
     max_record_bytes: int
     shard_bytes: int
+
+    @property
+    def counts(self) -> tuple[str, ...]:
+        return _COUNTS + _TEMPLATE_COUNTS if self.version == MASKED_VERSION else _COUNTS
 
     def finished(self, group: Group) -> list[dict[str, Any]]:
         """The receipts of the group's shards, up to the first that is still to do."""
@@ -67,8 +75,7 @@ class Tokenizing(NamedTuple):
         return Services(lambda: self.tokenizer, threads, self.max_record_bytes)
 
     def open_input(self, number: int, services: Services) -> tuple[_core.RecordInput, _core.RecordEncoder]:
-        text = self.texts[number]
-        return text.open(text.plan_encoding(self.tokenizer, hashed=True), services)
+        return self.texts[number].open_for(self.tokenizer, services)
 
     def run(self, tasks: Sequence[Group], threads: int, report: Report) -> Done:
         pending = [(group, r) for group in tasks if not is_complete(r := self.finished(group))]
@@ -92,11 +99,14 @@ class Tokenizing(NamedTuple):
                         first_origin=group.first_origin,
                         path_prefix=os.fsencode(group.prefix),
                         first_part=len(receipts),
+                        lacks_bos=self.texts[group.input].template.kind in WITHOUT_BOS,
+                        lacks_eos=self.texts[group.input].template.kind in WITHOUT_EOS,
                     )
                 )
             job = _core.TokenizeJob(
                 tasks=shard_tasks,
                 id_bytes=self.id_bytes,
+                version=self.version,
                 skip_bad_records=self.on_error == "skip",
                 shard_bytes=self.shard_bytes,
                 threads=threads,
@@ -123,16 +133,18 @@ class Tokenizing(NamedTuple):
             "next": None if shard.last else shard.next,
             "split_lines": list(shard.split_lines.items()),
             "skip_rule": self._skip_rule,
-            "first_skipped": [
-                (split, line, cause.decode(errors="backslashreplace"))
-                for split, line, cause in shard.first_skipped
-            ],
-            **{name: getattr(shard, name) for name in COUNTS},
+            "first_skipped": _decoded(shard.first_skipped),
+            "warnings": _decoded(shard.warnings),
+            **{name: getattr(shard, name) for name in self.counts},
         }
         # The receipt goes first, so a shard that has its name is never made again.
         remove(path)
         write_receipt(path, receipt)
         shard.publish()
+
+
+def _decoded(notes: list[tuple[int, int, bytes]]) -> list[tuple[int, int, str]]:
+    return [(split, line, text.decode(errors="backslashreplace")) for split, line, text in notes]
 
 
 def is_complete(receipts: list[dict[str, Any]]) -> bool:

@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from .._hub import is_hub_name
+from .._log import warn
 from ..errors import RecipeError
-from .checks import flag_keys
+from .checks import flag_keys, plain
 from .limits import MOST_BYTES, MOST_VALUES, TOO_DEEP, check_size
+from .source import Source
 from .templates import is_jinja
 
 RecipeLike = str | os.PathLike[str] | Mapping[str, Any]
@@ -47,6 +49,31 @@ def read_recipe(recipe: RecipeLike) -> dict[str, Any]:
         key: _anchor(value, folder) if key in ("sources", "tokenizer") else value
         for key, value in keys.items()
     }
+
+
+def override_recipe(recipe: RecipeLike, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """A recipe's keys, with some replaced."""
+    keys = {str(key): value for key, value in read_recipe(recipe).items()}
+    before = [holdout for holdout in _holdouts(keys.get("sources")) if holdout]
+    if before and "sources" in overrides and not _holdouts(overrides["sources"]):
+        warn(
+            "`sources` replaces the recipe's sources and their holdout, so training and validation may "
+            "read the same documents. Give each source one, as in {'path': ..., 'holdout': "
+            f"{plain(before[0])}}}, or 'holdout': None if they are apart already"
+        )
+    return {**keys, **overrides}
+
+
+def _holdouts(sources: object) -> list[Any]:
+    """Those that are given. A mapping may give None."""
+    entries = sources if isinstance(sources, list | tuple) else [sources]
+    spelled = [entry["holdout"] for entry in entries if isinstance(entry, Mapping) and "holdout" in entry]
+    return spelled + [entry.holdout for entry in entries if isinstance(entry, Source) and entry.holdout]
+
+
+def read_flag(text: str, flag: str) -> object:
+    """A flag's value, spelled as it would be in a YAML recipe."""
+    return _parse(os.fsencode(text), Path(flag))
 
 
 def _read(path: Path) -> bytes:

@@ -34,10 +34,19 @@ class Store:
         return len(self._documents.core)
 
     def __getitem__(self, index: SupportsIndex) -> NDArray[np.int32]:
+        return self._documents.core.ids(self._position(index))
+
+    def loss_mask(self, index: SupportsIndex) -> NDArray[np.bool_]:
+        """Beside `store[index]`: true where the id is trained on. In plain text all are."""
+        import numpy as np
+
+        return np.frombuffer(self._documents.core.loss(self._position(index)), np.uint8).astype(np.bool_)
+
+    def _position(self, index: SupportsIndex) -> int:
         position, size = operator.index(index), len(self)
         if not -size <= position < size:
             raise IndexError(f"document {position} is out of range: the store has {size}")
-        return self._documents.core.ids(position % size)
+        return position % size
 
     def __iter__(self) -> Iterator[NDArray[np.int32]]:
         return map(self._documents.core.ids, range(len(self)))
@@ -89,7 +98,9 @@ def verify(folder: str, threads: int, report: Callable[[float], None] = lambda s
     checks: list[Callable[[], None]] = [
         partial(check_tokenizer_file, folder, f) for f in manifest.tokenizer_files
     ]
-    checks += [shard.open(folder, manifest.id_bytes).verify for shard in manifest.shards]
+    checks += [
+        shard.open(folder, manifest.id_bytes, version=manifest.version).verify for shard in manifest.shards
+    ]
     damage = []
     pool = ThreadPoolExecutor(threads)
     try:

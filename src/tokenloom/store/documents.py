@@ -28,6 +28,7 @@ class Documents:
     stored_bytes: int  # For a store, the size on disk of the inputs that it was made from.
     holds_eos = False
     has_empty = False
+    template_kinds: frozenset[str] = frozenset()  # Of a store that keeps the loss mask.
     tokenizer_fingerprint: str | None = None
     special_text: str | None = None
     bos_id: int | None = None
@@ -49,11 +50,16 @@ class StoreDocuments(Documents):
         # Shards are mapped on first use, perhaps after the working directory has changed.
         self.folder = os.path.abspath(folder)
         manifest, tokenizer = self.manifest, self.manifest.tokenizer
-        self.shards = [shard.open(self.folder, manifest.id_bytes) for shard in manifest.shards]
+        self.shards = [
+            shard.open(self.folder, manifest.id_bytes, version=manifest.version) for shard in manifest.shards
+        ]
         several = any(file.input for file in manifest.files)
         names = [printable(f"input {f.input + 1}, {f.name}" if several else f.name) for f in manifest.files]
         origins = [(names[origin.file], origin.first_line) for origin in manifest.origins]
-        valid = _core.ValidIds(tokenizer.vocab_size, [])
+        self.template_kinds = frozenset(template["kind"] for template in manifest.templates)
+        # Records of ids may hold a BOS or an EOS that lies above the vocabulary.
+        marks = (tokenizer.bos_id, tokenizer.eos_id) if "tokens" in self.template_kinds else ()
+        valid = _core.ValidIds(tokenizer.vocab_size, [mark for mark in marks if mark is not None])
         self.core = _core.open_store(
             printable(folder), manifest.id_bytes, self.shards, origins, shuffled, valid
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from .. import _core
@@ -13,7 +14,11 @@ MANIFEST_NAME = "tokenloom-store.json"
 JOB_NAME = "tokenloom-job.json"
 EXPORT_NAME = ".tokenloom-export.json"
 TOKENIZER_FOLDER = "tokenizer"
-VERSION = 1
+TEXT_VERSION = 1
+MASKED_VERSION = 2  # A template's documents, with their loss masks.
+# The kinds of template whose documents never get these from a loader.
+WITHOUT_BOS = frozenset({"chat", "instruction"})
+WITHOUT_EOS = frozenset({"chat"})
 
 _REPAIR = "Copy the store again, or make it again with --overwrite."
 
@@ -50,9 +55,13 @@ class ShardEntry(NamedTuple):
     text_bytes: int
     checksum: str
 
-    def open(self, folder: str, id_bytes: int, first_origin: int = 0) -> _core.Shard:
+    def open(
+        self, folder: str, id_bytes: int, first_origin: int = 0, version: int = TEXT_VERSION
+    ) -> _core.Shard:
         path = os.fsencode(os.path.join(folder, self.name))
-        return _core.Shard(path, id_bytes, self.documents, self.tokens, int(self.checksum, 16), first_origin)
+        return _core.Shard(
+            path, id_bytes, self.documents, self.tokens, int(self.checksum, 16), first_origin, version
+        )
 
 
 class Manifest(NamedTuple):
@@ -64,18 +73,29 @@ class Manifest(NamedTuple):
     files: list[InputFile]
     origins: list[Origin]
     shards: list[ShardEntry]
+    templates: Sequence[dict[str, Any]] = ()  # Those that made its documents. Plain text has none.
+
+    @property
+    def version(self) -> int:
+        return MASKED_VERSION if self.templates else TEXT_VERSION
 
     def encode(self) -> bytes:
         """One member, or one entry of a list, to a line."""
-        members = {"format": "tokenloom-store", "version": VERSION, **self._asdict()}
+        members = {"format": "tokenloom-store", "version": self.version, **self._asdict()}
+        if not self.templates:
+            del members["templates"]
         text = "{\n"
         for key, value in members.items():
             if isinstance(value, list):
-                spelled = "[" + ",".join(f"\n  {json.dumps(entry._asdict())}" for entry in value) + "\n ]"
+                spelled = "[" + ",".join(f"\n  {_as_json(entry)}" for entry in value) + "\n ]"
             else:
-                spelled = json.dumps(value._asdict() if isinstance(value, TokenizerEntry) else value)
+                spelled = _as_json(value)
             text += f' "{key}": {spelled},\n'
         return _sealed(text.encode())
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(value._asdict() if hasattr(value, "_asdict") else value)
 
 
 def checksum(data: bytes) -> str:
@@ -117,10 +137,10 @@ def read_manifest(folder: str) -> tuple[Manifest, str]:
     path = os.path.join(folder, MANIFEST_NAME)
     try:
         members = json.loads(data)
-        if members["version"] != VERSION:
+        if members["version"] not in (TEXT_VERSION, MASKED_VERSION):
             raise DataError(
                 f"{path}: the store has format version {members['version']!r}, and this release reads "
-                f"version {VERSION}. Upgrade tokenloom."
+                f"versions {TEXT_VERSION} and {MASKED_VERSION}. Upgrade tokenloom."
             )
         if data != _sealed(data[:-_SEAL_BYTES]):
             raise DataError(f"{path}: the manifest is damaged: its checksum is wrong. {_REPAIR}")
@@ -133,7 +153,10 @@ def read_manifest(folder: str) -> tuple[Manifest, str]:
             files=[_entry(InputFile, entry) for entry in members["files"]],
             origins=[_entry(Origin, entry) for entry in members["origins"]],
             shards=[_entry(ShardEntry, entry) for entry in members["shards"]],
+            templates=members["templates"] if members["version"] == MASKED_VERSION else (),
         )
+        if not all(isinstance(template["kind"], str) for template in manifest.templates):
+            raise ValueError("a template has no kind")
         for name in [file.name for file in manifest.tokenizer_files] + [s.name for s in manifest.shards]:
             if os.path.basename(name) != name:
                 raise ValueError(f"{name!r} lies outside the store")
