@@ -146,7 +146,9 @@ def measure(model: str, shape: str, arguments: argparse.Namespace) -> list[objec
         if documents != {np.array(ids, np.int64).tobytes() for ids in expected}:
             raise SystemExit(f"{model}, {shape}: the ids differ from apply_chat_template's")
         with_trl = (
-            "" if arguments.no_trl else f"{run_trl(path, reference_tokenizer(model), folder) / ours:.0f}x"
+            ""
+            if arguments.no_trl or model != "Qwen3"
+            else f"{run_trl(path, reference_tokenizer(model), folder) / ours:.0f}x"
         )
     tokens = sum(map(len, expected))
     return [
@@ -170,8 +172,8 @@ def main(argv: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
-    parser.add_argument("--megabytes", type=float, default=8, help="of text in each measurement")
-    parser.add_argument("--no-trl", action="store_true")
+    parser.add_argument("--megabytes", type=float, default=4, help="of text in each measurement")
+    parser.add_argument("--no-trl", action="store_true", help="TRL is otherwise run with Qwen3's template")
     tl.Loader(
         [tl.Source([{"prompt": "a", "completion": "b"}], template="chat")], TOKENIZERS / "qwen3", 64
     ).close()  # Imports.

@@ -32,8 +32,6 @@ Role role_of(std::string_view name) {
   return Role::kOther;
 }
 
-bool is_null(const Entry& entry) { return entry.value.kind == Kind::kNone; }
-
 // Names a message in an error.
 struct Place {
   std::string_view field;
@@ -154,8 +152,7 @@ class Reader {
     if (!fields.is_dict())
       throw DataError(place.name() + " must be an object such as " + std::string(kExample));
     const Value calls = member(fields, "tool_calls");
-    fields.dict->size = static_cast<uint32_t>(
-        std::remove_if(fields.dict->begin(), fields.dict->end(), is_null) - fields.dict->begin());
+    remove_null_members(fields);
     const Value role = renamed(fields, "role", "from"), content = renamed(fields, "content", "value");
     if (!role.is_text()) reject_keys(fields, place, R"("role" or "from" that is a string)");
 
@@ -292,6 +289,12 @@ void erase(Value dict, std::string_view key) {
   const auto is_it = [key](const Entry& entry) { return bytes_of(*entry.key.text) == key; };
   dict.dict->size =
       static_cast<uint32_t>(std::remove_if(dict.dict->begin(), dict.dict->end(), is_it) - dict.dict->begin());
+}
+
+void remove_null_members(Value dict) {
+  const auto is_null = [](const Entry& entry) { return entry.value.kind == Kind::kNone; };
+  dict.dict->size = static_cast<uint32_t>(std::remove_if(dict.dict->begin(), dict.dict->end(), is_null) -
+                                          dict.dict->begin());
 }
 
 std::string_view role_name(const Message& message) { return bytes_of(*member(message.fields, "role").text); }

@@ -49,6 +49,7 @@ void read_conversation(const ChatRecord& record, const ReadingOptions& options, 
 // Helpers for a message's fields. A key must outlive the heap's values.
 void put(Heap& heap, Value dict, std::string_view key, Value value);
 void erase(Value dict, std::string_view key);
+void remove_null_members(Value dict);
 std::string_view role_name(const Message& message);
 // The call or schema that a {"type": "function", "function": ...} holds, or else `item` itself.
 Value function_of(Value item);

@@ -15,9 +15,7 @@ using jinja::member;
 void remove_nulls(Value value) {
   if (value.is_indexed()) std::ranges::for_each(*value.list, remove_nulls);
   if (!value.is_dict()) return;
-  const auto removed =
-      std::ranges::remove(*value.dict, Kind::kNone, [](const Entry& entry) { return entry.value.kind; });
-  value.dict->size -= static_cast<uint32_t>(removed.size());
+  remove_null_members(value);
   for (const Entry& entry : *value.dict) remove_nulls(entry.value);
 }
 

@@ -117,7 +117,7 @@ class TurnFinder {
       if (const size_t end = end_of_last(*header, from, to); end != kNowhere) return skip_space(end, to);
     }
     size_t at = end_of_last(marks_.header_token, from, to);
-    if (at == kNowhere) return follows_reply && !marks_.header.empty() ? from : to;
+    if (at == kNowhere) return follows_reply && !marks_.header.empty() ? skip_space(from, to) : to;
     // This header differs from the usual one, as when it holds the speaker's name.
     const std::string_view rest = std::string_view(marks_.header).substr(marks_.header_token.size());
     at += static_cast<size_t>(std::ranges::mismatch(rest, text_.substr(at, to - at)).in1 - rest.begin());
@@ -129,7 +129,8 @@ class TurnFinder {
   // Moves the turn's end from that of its words. `owns_gap`: no user's or tool's header lies before `to`.
   size_t close(Turn& turn, size_t to, bool owns_gap) const {
     const size_t from = turn.end, limit = std::min(find(marks_.header, from, to), to);
-    size_t first = limit + 1;
+    // The last reply runs on to its stop token, whatever the template puts before that.
+    size_t first = (to == text_.size() ? to : limit) + 1;
     for (const std::string& closer : marks_.closers) {
       if (const size_t at = find(closer, from, to); at < first) {
         first = at;
@@ -144,7 +145,11 @@ class TurnFinder {
         return turn.end = at + closer->size();
       }
     }
-    if (owns_gap && !marks_.header.empty()) return turn.end = limit;
+    if (owns_gap && !marks_.header.empty()) {
+      // Where the next header is all that ends a reply, another reply's does so too.
+      turn.end = limit + (limit == from && limit < to ? marks_.header_token.size() : 0);
+      return limit;
+    }
     const LiteralFinder::Found marker = markers_.find(text_.substr(0, limit), from);
     turn.is_closed = static_cast<bool>(marker);
     return turn.end = marker ? marker.end : to == text_.size() ? to : from;

@@ -215,3 +215,10 @@ def test_a_template_that_refuses_every_sample():
 def test_a_template_with_no_stop_token_is_warned_of():
     with pytest.warns(UserWarning, match="no stop token"):
         assert trained(say("q", "a"), PLAIN) == ["a\n\n"]
+
+
+def test_replies_in_a_row_that_only_a_header_parts():
+    source = each(
+        "{{ '<ai>' if m.role == 'assistant' else '<user>' }}{{ m.content }}", after=when_prompted("<ai>")
+    )
+    assert trained(say("q", "a", {"role": "assistant", "content": "b"}), source) == ["a<ai>b</s>"]
