@@ -1,11 +1,13 @@
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <exception>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <unordered_map>
 #include <utility>
 
 #include "tokenloom/error.hpp"
@@ -35,10 +37,17 @@ class Channel {
   // Throws what the host failed with, or Cancelled once the channel is closed.
   Response await(Call& call) {
     std::unique_lock lock(mutex_);
-    answered_.wait(lock, [&] { return closed_ || call.response || call.error; });
+    while (!wait_for(lock, call, std::chrono::hours(1))) {
+    }
     if (call.error) std::rethrow_exception(call.error);
     if (!call.response) throw Cancelled();
     return std::move(*call.response);
+  }
+
+  // Whether await() would now return at once.
+  bool wait_for(Call& call, std::chrono::milliseconds patience) {
+    std::unique_lock lock(mutex_);
+    return wait_for(lock, call, patience);
   }
 
   Response call(Request request) { return await(*post(std::move(request))); }
@@ -56,13 +65,13 @@ class Channel {
   void answer(Call& call, Response response) {
     const std::lock_guard lock(mutex_);
     call.response.emplace(std::move(response));
-    answered_.notify_all();
+    wake(call);
   }
 
   void fail(Call& call, const std::exception_ptr& error) {
     const std::lock_guard lock(mutex_);
     call.error = error;
-    answered_.notify_all();
+    wake(call);
   }
 
   void close() {
@@ -70,13 +79,27 @@ class Channel {
     closed_ = true;
     pending_.clear();
     posted_.notify_all();
-    answered_.notify_all();
+    for (const auto& [call, answered] : waiting_) answered->notify_one();
   }
 
  private:
+  // Each caller has its own signal, since dozens may wait at once. Only one thread waits for a call.
+  bool wait_for(std::unique_lock<std::mutex>& lock, const Call& call, std::chrono::milliseconds patience) {
+    std::condition_variable answered;
+    waiting_[&call] = &answered;
+    const bool is_over =
+        answered.wait_for(lock, patience, [&] { return closed_ || call.response || call.error; });
+    waiting_.erase(&call);
+    return is_over;
+  }
+
+  void wake(const Call& call) {
+    if (const auto found = waiting_.find(&call); found != waiting_.end()) found->second->notify_one();
+  }
+
   std::mutex mutex_;
   std::condition_variable posted_;
-  std::condition_variable answered_;
+  std::unordered_map<const Call*, std::condition_variable*> waiting_;
   std::deque<std::shared_ptr<Call>> pending_;
   bool closed_ = false;
 };

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "bindings/bindings.hpp"
+#include "bindings/interruptible.hpp"
 #include "store/token_documents.hpp"
 #include "tokenloom/loader.hpp"
 
@@ -35,7 +35,7 @@ Numbers document_lengths(const Handle<TokenDocuments>& documents,
                          const nb::ndarray<const int64_t, nb::ndim<1>, nb::device::cpu>& indices) {
   std::vector<uint64_t> values;
   {
-    const ReleasedGil release;
+    const InterruptibleWithoutGil release;
     for (size_t i = 0; i < indices.size(); ++i) {
       const auto index = static_cast<uint64_t>(indices(i));
       if (index >= documents.shared->size()) throw nb::index_error("document index out of range");

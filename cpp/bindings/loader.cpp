@@ -9,6 +9,7 @@
 
 #include "base/process_bound.hpp"
 #include "bindings/batch.hpp"
+#include "bindings/interruptible.hpp"
 #include "loader/options.hpp"
 #include "loader/row_format.hpp"
 #include "loader/row_reader.hpp"
@@ -68,7 +69,7 @@ void bind_row_reader(nb::module_& module) {
       .def("read", [](Reader& self, uint64_t row) {
         Batch batch;
         {
-          const ReleasedGil release;
+          const InterruptibleWithoutGil release;  // A remote row may be long in coming.
           batch = self.shared->read(row);
         }
         return to_dict(batch);

@@ -28,6 +28,13 @@ void answer_bytes(Self& self, Call& call, const std::vector<nb::bytes>& chunks, 
   self.shared->answer(call, std::move(response));
 }
 
+void answer_range(Self& self, Call& call, const nb::bytes& bytes, const nb::bytes& version) {
+  HostResponse response;
+  response.bytes.append({bytes.c_str(), bytes.size()});
+  response.version.assign(version.c_str(), version.size());
+  self.shared->answer(call, std::move(response));
+}
+
 void answer_blocks(Self& self, Call& call, BlockBuilder& blocks, uint64_t first_row, bool is_last) {
   HostResponse response;
   response.blocks = blocks.finish();
@@ -87,6 +94,7 @@ void bind_source_host(nb::module_& module) {
       .value("fetch", HostRequest::Kind::kFetch)
       .value("decode", HostRequest::Kind::kDecode)
       .value("rows", HostRequest::Kind::kRows)
+      .value("range", HostRequest::Kind::kRange)
       .value("close", HostRequest::Kind::kClose);
   auto classes = bind_channel<HostChannel>(module, "Source");
   const auto expose = [&classes](const char* name, auto member) {
@@ -102,12 +110,15 @@ void bind_source_host(nb::module_& module) {
   expose("skip", &HostRequest::skip);
   expose("codec", &HostRequest::codec);
   expose("is_last", &HostRequest::is_last);
-  classes.call.def_prop_ro("abandoned", [](const Call& call) { return call.request.abandoned->load(); })
+  classes.call
+      .def_prop_ro("abandoned",
+                   [](const Call& call) { return call.request.abandoned && *call.request.abandoned; })
       .def("take_input", [](Call& call) {
         const Buffer<char> input = std::move(call.request.input);
         return nb::bytes(input.data(), input.size());
       });
   classes.channel.def("answer_bytes", answer_bytes)
+      .def("answer_range", answer_range)
       .def("answer_batches", answer_batches)
       .def("answer_records", answer_records);
 }

@@ -6,11 +6,9 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include <chrono>
-
-#include "base/interruption.hpp"
 #include "bindings/bindings.hpp"
 #include "bindings/channel.hpp"
+#include "bindings/interruptible.hpp"
 #include "tokenizer/batch.hpp"
 #include "tokenizer/hosted_tokenizer.hpp"
 #include "tokenizer/load/load.hpp"
@@ -51,26 +49,6 @@ void trim(Buffer<TokenId>& ids) {
   exact.append(ids);
   ids = std::move(exact);
 }
-
-// Lets go of the GIL for a scope, and takes it back now and then to run Python's signal handlers. That goes
-// through ReleasedGil too, so a daemon thread is parked at exit.
-class InterruptibleWithoutGil {
-  using Clock = std::chrono::steady_clock;
-  static constexpr std::chrono::milliseconds kInterval{50};
-
-  void run_handlers() {
-    if (Clock::now() < due_) return;
-    released_.reset();
-    const auto raised = PyErr_CheckSignals() == 0 ? nullptr : std::make_exception_ptr(nb::python_error());
-    released_.emplace();
-    if (raised) std::rethrow_exception(raised);
-    due_ = Clock::now() + kInterval;
-  }
-
-  std::optional<ReleasedGil> released_{std::in_place};
-  Clock::time_point due_ = Clock::now() + kInterval;
-  const InterruptionScope scope_{[this] { run_handlers(); }};
-};
 
 // A tuple, since another thread could empty a list while the GIL is released.
 auto encode(const Handle<Tokenizer>& self, const nb::tuple& texts, bool is_plain, size_t threads) {

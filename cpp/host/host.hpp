@@ -18,6 +18,7 @@ struct HostRequest {
     kFetch,   // `size` bytes of a remote file from `begin`; later steps will probably go on to `end`.
     kDecode,  // About `size` more decoded bytes, given more `input`. `is_last`: the input has ended.
     kRows,    // The next rows of a table's split, which spans `begin` to `end`, after its first `skip` rows.
+    kRange,   // `size` bytes of a remote file from `begin`. It is part of no stream.
     kClose,
   };
 
@@ -39,6 +40,7 @@ struct HostRequest {
 
 struct HostResponse {
   Buffer<char> bytes;
+  std::string version;  // Of a range: names the file and what its server now holds.
   bool wants_input = false;
   std::deque<RecordBlock> blocks;  // Their records are not numbered yet.
   uint64_t first_row = 0;          // The split's, in its file.

@@ -142,4 +142,10 @@ void MappedFile::prefetch(uint64_t offset, size_t size) const {
   }
 }
 
+std::unique_ptr<const RandomAccessFile> map_local_file(const std::string& path, MappedFile::Access access) {
+  constexpr uint64_t kTailBytes = 64;
+  const uint64_t size = local_file_size(path);
+  return std::make_unique<const MappedFile>(path, size, read_local_file(path, kTailBytes), access);
+}
+
 }  // namespace tokenloom

@@ -54,4 +54,7 @@ class MappedFile final : public RandomAccessFile {
   Access access_;
 };
 
+// For a file that nothing describes, so that its present size and last bytes stand for it. Errors name it.
+std::unique_ptr<const RandomAccessFile> map_local_file(const std::string& path, MappedFile::Access access);
+
 }  // namespace tokenloom

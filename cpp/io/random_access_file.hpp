@@ -41,6 +41,8 @@ class RandomAccessFile {
   }
   // A hint that the range will soon be viewed.
   virtual void prefetch(uint64_t /*offset*/, size_t /*size*/) const {}
+  // Waits until the range can be viewed without waiting for a network.
+  virtual void fetch(uint64_t /*offset*/, uint64_t /*size*/) const {}
   // Gives up what view() keeps in memory. The file can still be read.
   virtual void release() const {}
   // As view(), through read_at().

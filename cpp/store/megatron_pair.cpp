@@ -4,26 +4,15 @@
 #include <array>
 #include <utility>
 
-#include "io/local_file.hpp"
 #include "store/megatron.hpp"
 #include "tokenloom/error.hpp"
 
 namespace tokenloom::megatron {
-namespace {
-
-// The format has no checksum, so a file's last bytes stand for it.
-std::unique_ptr<const RandomAccessFile> open_file(const std::string& path, MappedFile::Access access) {
-  constexpr uint64_t kTailBytes = 64;
-  const uint64_t size = local_file_size(path);
-  return std::make_unique<const MappedFile>(path, size, read_local_file(path, kTailBytes), access);
-}
-
-}  // namespace
 
 Pair::Pair(std::string prefix, MappedFile::Access access)
     : prefix_(std::move(prefix)),
-      index_(open_file(prefix_ + ".idx", access)),
-      bin_(open_file(prefix_ + ".bin", access)) {
+      index_(map_local_file(prefix_ + ".idx", access)),
+      bin_(map_local_file(prefix_ + ".bin", access)) {
   read_header();
   check_ends();
   release();  // Of thousands of pairs, a run may never come to most.

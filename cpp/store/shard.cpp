@@ -6,9 +6,8 @@
 
 namespace tokenloom {
 
-std::unique_ptr<const RandomAccessFile> Shard::open(MappedFile::Access access) const {
-  return std::make_unique<const MappedFile>(path, footer.file_size(),
-                                            std::string(bytes_of(std::span(&footer, 1))), access);
+std::shared_ptr<const RandomAccessFile> Shard::open(MappedFile::Access access) const {
+  return remote ? remote : std::make_shared<const MappedFile>(path, footer.file_size(), tail(), access);
 }
 
 void Shard::reject(std::string_view cause) const {
@@ -19,7 +18,7 @@ void Shard::reject(std::string_view cause) const {
 void Shard::check_size() const {
   // Keeps every size that is computed from a manifest's counts far from overflow.
   constexpr uint64_t kMaxCount = uint64_t{1} << 56;
-  const uint64_t size = local_file_size(path);
+  const uint64_t size = remote ? remote->size() : local_file_size(path);
   if (footer.documents > kMaxCount || footer.tokens > kMaxCount || size != footer.file_size()) {
     reject("it has " + std::to_string(size) + " bytes, not " + std::to_string(footer.file_size()));
   }
@@ -33,13 +32,15 @@ void Shard::check_footer(const RandomAccessFile& file) const {
 
 void Shard::verify() const {
   check_size();
-  const LocalFile file(path, footer.file_size(), LocalFile::Keep::kOpen);
+  const LocalFile local(path, footer.file_size(), LocalFile::Keep::kOpen);
+  const RandomAccessFile& file = remote ? *remote : local;
+  const uint64_t step = Checksum::kBlockBytes * (remote ? 32 : 1);
   check_footer(file);
   const uint64_t covered = footer.offset() + offsetof(ShardFooter, checksum);
   Checksum checksum;
   Buffer<char> block;
   for (uint64_t at = 0; at < covered; at += block.size()) {
-    block.resize(std::min<uint64_t>(covered - at, Checksum::kBlockBytes));
+    block.resize(std::min<uint64_t>(covered - at, step));
     naming_errors([&] { file.read_at(at, block); });
     checksum.add({block.data(), block.size()});
   }

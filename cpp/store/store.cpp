@@ -21,6 +21,7 @@ Store::Store(std::string name, size_t id_bytes, std::vector<Shard> shards, std::
   for (Shard& shard : shards_) {
     shard.footer.id_bytes = static_cast<uint32_t>(id_bytes);
     shard.check_size();
+    is_remote_ |= shard.remote != nullptr;
     files_.push_back(shard.open(access));
     first_documents_.push_back(first_documents_.back() + shard.footer.documents);
     token_count_ += shard.footer.tokens;
@@ -45,7 +46,8 @@ size_t Store::shard_of(uint64_t index) const {
 }
 
 bool Store::is_starting() const {
-  return unmapped_lookups_.load(std::memory_order_relaxed) > 0 && unmapped_lookups_.fetch_sub(1) > 0;
+  return unmapped_lookups_.load(std::memory_order_relaxed) > 0 && !is_remote_ &&
+         unmapped_lookups_.fetch_sub(1) > 0;
 }
 
 inline Store::IndexRow Store::index_row(size_t shard, uint64_t index) const {
@@ -102,6 +104,23 @@ void Store::view_ids(IdPlace from, uint64_t count, BytesVisitor visit) const {
 
 void Store::prefetch_ids(IdPlace from, uint64_t count) const {
   files_[from.file]->prefetch(from.id * id_bytes_, count * id_bytes_);
+}
+
+void Store::fetch_ids(IdPlace from, uint64_t count) const {
+  shards_[from.file].naming_errors([&] { files_[from.file]->fetch(from.id * id_bytes_, count * id_bytes_); });
+}
+
+void Store::fetch_index(uint64_t first_document, uint64_t count) const {
+  const uint64_t end = first_document + count;
+  for (uint64_t index = first_document; is_remote_ && index < end;) {
+    const size_t shard = shard_of(index);
+    const ShardFooter& footer = shards_[shard].footer;
+    const uint64_t row = index - first_documents_[shard];
+    index = std::min(end, first_documents_[shard + 1]);
+    const uint64_t begin = footer.entry_offset(row > 0 ? row - 1 : 0);  // It says where the first begins.
+    const uint64_t size = footer.entry_offset(index - first_documents_[shard]) - begin;
+    shards_[shard].naming_errors([&] { files_[shard]->fetch(begin, size); });
+  }
 }
 
 void Store::reject_id(IdPlace place, const std::string& fault) const {

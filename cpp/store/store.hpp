@@ -32,6 +32,9 @@ class Store final : public TokenDocuments {
   void prefetch_ids(IdPlace from, uint64_t count) const override;
   void release() const override;
   std::vector<FileStart> file_starts() const override;
+  bool is_remote() const override { return is_remote_; }
+  void fetch_ids(IdPlace from, uint64_t count) const override;
+  void fetch_index(uint64_t first_document, uint64_t count) const override;
 
   const std::vector<Shard>& shards() const { return shards_; }
   // Precondition: index < size().
@@ -54,7 +57,8 @@ class Store final : public TokenDocuments {
   std::string name_;
   size_t id_bytes_;
   std::vector<Shard> shards_;
-  std::vector<std::unique_ptr<const RandomAccessFile>> files_;  // Beside `shards_`.
+  std::vector<std::shared_ptr<const RandomAccessFile>> files_;  // Beside `shards_`.
+  bool is_remote_ = false;
   std::vector<FileStretch> origins_;
   std::vector<uint64_t> first_documents_ = {0};
   uint64_t token_count_ = 0;

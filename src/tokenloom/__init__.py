@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .recipe.layouts import BestFit, Concat, Crop, Pad
     from .recipe.objectives import UL2, Causal, Denoiser, Fim, PrefixLM, SpanCorruption
     from .recipe.orders import Indexed, Streaming
-    from .recipe.recipe import Shuffle
+    from .recipe.recipe import Cache, Shuffle
     from .recipe.source import Holdout, Source
     from .recipe.templates import Chat, Completion, Instruction, Text, Tokens
     from .store import Store
@@ -26,6 +26,7 @@ __version__ = "0.1.0"
 __all__ = [
     "UL2",
     "BestFit",
+    "Cache",
     "Causal",
     "Chat",
     "Completion",
@@ -65,7 +66,7 @@ _HOMES = {
     "recipe.layouts": ["BestFit", "Concat", "Crop", "Pad"],
     "recipe.objectives": ["UL2", "Causal", "Denoiser", "Fim", "PrefixLM", "SpanCorruption"],
     "recipe.orders": ["Indexed", "Streaming"],
-    "recipe.recipe": ["Shuffle"],
+    "recipe.recipe": ["Cache", "Shuffle"],
     "recipe.source": ["Holdout", "Source"],
     "recipe.templates": ["Chat", "Completion", "Instruction", "Text", "Tokens"],
     "store": ["Store"],

@@ -16,7 +16,7 @@ from .host import Host
 from .recipe.checks import parse_option
 from .recipe.source import Holdout, Source
 from .recipe.templates import TEMPLATES, Chat, Completion, Instruction, Template, Text
-from .store.documents import Documents, open_documents
+from .store import Documents, open_documents
 from .templates import Encoding, NamedField, named_fields, plan_encoding
 from .tokenizer import Tokenizer, details
 
@@ -36,7 +36,9 @@ class Input:
         cls: type[InputType], source: Source, name: str, listing: Listing, shuffled: bool = False
     ) -> InputType:
         """`shuffled` says that its documents will be read in random order."""
-        documents = None if listing.kind == "records" else open_documents(listing, shuffled=shuffled)
+        documents = (
+            None if listing.kind == "records" else open_documents(listing, source.dtype, shuffled=shuffled)
+        )
         template = parse_option(
             source.template or ("tokens" if listing.holds_ids else "text"), TEMPLATES, "template"
         )

@@ -252,7 +252,7 @@ def test_bad_usage_exits_with_2(tmp_path, flags, message):
 
 def test_an_output_url_is_not_taken_for_a_local_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert "mounted disk" in refusal(2, SAMPLE / "en", out="s3://bucket/store")
+    assert "cannot be written to" in refusal(2, SAMPLE / "en", out="https://127.0.0.1/store")
     assert not os.listdir()
 
 

@@ -77,8 +77,11 @@ def write_corpus(folder, files, documents, words=40):
     return [text for part in texts for text in part]
 
 
-def write_sparse_store(folder, shards, documents, length):
-    """Each shard has `documents` of `length` ids, which are a hole in the file. Its checksums are wrong."""
+def write_sparse_store(folder, shards, documents, length, links=0):
+    """Each shard has `documents` of `length` ids, which are a hole in the file. Its checksums are wrong.
+
+    `length` may be an array. With `links`, that many shards are links to the first, and take no room.
+    """
     import numpy as np
 
     from tokenloom.store.manifest import MANIFEST_NAME, ShardEntry, read_manifest
@@ -88,11 +91,16 @@ def write_sparse_store(folder, shards, documents, length):
     manifest, _ = read_manifest(str(folder))
     for shard in manifest.shards:
         (folder / shard.name).unlink()
-    tokens = documents * length
     index = np.zeros((documents, 4), "<u8")
-    index[:, 0] = np.arange(1, documents + 1) * length
-    entries = [ShardEntry(f"shard-{n:06}-0000.tokens", documents, tokens, 0, "0" * 16) for n in range(shards)]
-    for entry in entries:
+    index[:, 0] = np.cumsum(np.broadcast_to(length, documents))
+    tokens = int(index[-1, 0])
+    entries = [
+        ShardEntry(f"shard-{n:06}-0000.tokens", documents, tokens, 0, "0" * 16)
+        for n in range(max(shards, links))
+    ]
+    for entry in entries[shards:]:
+        (folder / entry.name).symlink_to(entries[0].name)
+    for entry in entries[:shards]:
         with open(folder / entry.name, "wb") as file:
             file.seek(-(-2 * tokens // 64) * 64)
             file.write(index.tobytes() + struct.pack("<8s2I3Q", b"TOKNLOOM", 1, 2, documents, tokens, 0))

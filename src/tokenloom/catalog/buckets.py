@@ -7,8 +7,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..transport import buckets
+from ..transport.ranges import exists
 from ..transport.retry import listing_call
 from ..transport.urls import redact
+from . import names
 from .folder import Folder
 from .listing import File
 
@@ -39,6 +41,9 @@ class BucketFolder(Folder):
         if any(name.endswith(".parquet") for name in sizes):
             self.sizes("_delta_log")  # A glob passes over the log that says which of them are live.
         return sizes
+
+    def is_store(self, below: str) -> bool:
+        return exists(posixpath.join(self.root, below, names.STORE_MARKERS[0]))
 
     def file(self, name: str, size: int, format: str | None = None) -> File:
         file = super().file(name, size, format)

@@ -40,6 +40,10 @@ class Folder(ABC):
     def glob(self, pattern: str) -> dict[str, int]:
         return names.matching(self.sizes(names.split_glob(pattern)[0]), pattern)
 
+    def is_store(self, below: str) -> bool:
+        """Whether a subfolder is a store. It may have thousands of shards, so it is best not listed."""
+        return posixpath.join(below, names.STORE_MARKERS[0]) in self.sizes(below)
+
     def folders_holding(self, hidden: str, files: list[str]) -> set[str]:
         """The folders above some of `files` that have a subfolder named `hidden`."""
         marks = (f"/{name}".partition(f"/{hidden}/") for name in self._listed_names())

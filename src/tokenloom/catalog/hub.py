@@ -19,7 +19,7 @@ from .._log import logger
 from ..errors import DataError, RecipeError
 from ..transport import hub
 from ..transport.retry import RequestError, retrying
-from . import local
+from . import local, names
 from .folder import Folder
 
 _COMMIT = re.compile("[0-9a-f]{40}")
@@ -97,6 +97,7 @@ class HubFolder(Folder):
             raise DataError(f"{self.label}: {cause if error.status in (401, 403, 404) else error}") from None
         return {
             "commit": info.sha,
+            "is_store": any(file.rfilename == names.STORE_MARKERS[0] for file in info.siblings or ()),
             "configs": info.card_data.get("configs") if info.card_data else None,
             "unread_card": not info.card_data
             and (not info.siblings or any(file.rfilename == "README.md" for file in info.siblings)),
@@ -116,6 +117,9 @@ class HubFolder(Folder):
         if above == prefix:
             return self._listed[above]
         return {name: size for name, size in self._listed[above].items() if name.startswith(prefix)}
+
+    def is_store(self, below: str) -> bool:
+        return super().is_store(below) if below else bool(self._about.get("is_store"))
 
     def _listed_names(self) -> Iterable[str]:
         return itertools.chain(*self._listed.values())

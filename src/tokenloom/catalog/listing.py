@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from .. import _core
 
-Kind = Literal["records", "store", "megatron"]
+Kind = Literal["records", "store", "megatron", "flat"]
 # Each wanted field's alternative names, best first; None for every field.
 Fields = Sequence[Sequence[str]] | None
 

@@ -97,6 +97,9 @@ class LocalFolder(Folder):
                 self._add(partner, found, ())
         return found
 
+    def is_store(self, below: str) -> bool:
+        return os.path.isfile(os.path.join(self.root, below, names.STORE_MARKERS[0]))
+
     def folders_holding(self, hidden: str, files: list[str]) -> set[str]:
         above = {
             str(parent)

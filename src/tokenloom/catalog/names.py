@@ -12,9 +12,10 @@ from .._log import logger, printable, warn
 from ..errors import RecipeError
 
 STORE_MARKERS = ("tokenloom-store.json", "tokenloom-job.json")
+FLAT_SUFFIXES = {"bin": ".bin", "llmc": ".bin", "npy": ".npy", "ds": ".ds"}  # Of files of ids, by format.
 _PLAIN_TEXT = ("text", "lines", "paragraphs")
 _FORMATS = {"jsonl": "json"} | {
-    name: name for name in ("json", *_PLAIN_TEXT, "csv", "tsv", "parquet", "arrow")
+    name: name for name in ("json", *_PLAIN_TEXT, "csv", "tsv", "parquet", "arrow", *FLAT_SUFFIXES)
 }
 _ALIASES = {"ndjson": "json", "txt": "text", "feather": "arrow"}
 
@@ -64,6 +65,12 @@ def guess_format(name: str) -> str:
 
 def is_hidden(name: str) -> bool:
     return _HIDDEN.search(name) is not None
+
+
+def store_folders(sizes: dict[str, int]) -> list[str]:
+    """In sorted order. An unfinished store counts, so that it is refused and not passed over."""
+    marks = (posixpath.split(name) for name in sizes if name.endswith(STORE_MARKERS) and not is_hidden(name))
+    return sorted({home for home, name in marks if name in STORE_MARKERS})
 
 
 def candidates(sizes: dict[str, int]) -> list[str]:

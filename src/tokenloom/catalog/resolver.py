@@ -15,13 +15,14 @@ from typing import Any
 from .._hub import is_hub_name
 from .._log import warn
 from ..errors import DataError, RecipeError
-from ..transport import buckets
+from ..transport.ranges import size_and_version
 from ..transport.urls import is_hub_repository, is_web, redact
 from . import lakes, layout, local, names
 from .buckets import BucketFolder
 from .folder import Folder, in_parallel
 from .listing import File, Listing, cut_into_splits
 from .memory import list_memory
+from .tokenized import list_stores, list_tokenized
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]*(://|::.*://)", re.IGNORECASE)
 
@@ -85,22 +86,14 @@ def _remote_folder(url: str) -> Folder:
     return WebFolder(url)
 
 
-def _size_and_version(url: str) -> tuple[int, str] | None:
-    """None for a folder."""
-    if is_web(url):
-        from ..transport import http
-
-        return http.size_and_version(url)
-    info = buckets.info_of(url)
-    buckets.check_readable(info, redact(url))
-    return (int(info["size"]), buckets.version_of(info)) if info["type"] == "file" else None
-
-
 def _join(listings: list[Listing], revision: str | None) -> Listing:
     kind = listings[0].kind
-    if kind == "store" or any(listing.kind != kind for listing in listings):
+    if any(listing.kind != kind for listing in listings):
         tokenized = next(listing for listing in listings if listing.kind != "records")
-        raise RecipeError(f"{tokenized.label} is tokenized already, so it must be a source of its own")
+        raise RecipeError(
+            f"{tokenized.label} is tokenized already, so it must be a source of its own, or be listed with "
+            "its like"
+        )
     prefixes = {root: posixpath.join(root, "") for root in {listing.root for listing in listings}}
     levels = zip(*(root.split("/") for root in prefixes), strict=False)
     root = "/".join(parts[0] for parts in itertools.takewhile(lambda parts: len(set(parts)) == 1, levels))
@@ -132,6 +125,10 @@ class _Resolver:
     parents: dict[str, Folder] = dataclasses.field(default_factory=dict)  # Of the local files in a list.
     card_entry: dict[str, Any] = dataclasses.field(default_factory=dict)  # The config that was read.
 
+    @property
+    def is_flat(self) -> bool:
+        return self.format in names.FLAT_SUFFIXES
+
     def several(self, paths: Sequence[Any]) -> Listing:
         if not paths:
             raise RecipeError("a source is an empty list; give it files or records")
@@ -158,7 +155,7 @@ class _Resolver:
         path = os.path.expanduser(path.removeprefix("file://"))
         parent, name = os.path.split(path)
         if (size := local.plain_file_size(path)) is not None:
-            if name.endswith((".bin", ".idx")):
+            if name.endswith((".bin", ".idx")) and not self.is_flat:
                 return self._megatron(path[:-4], path)
             if name in names.STORE_MARKERS:
                 return self._folder(local.LocalFolder(parent), path)
@@ -212,17 +209,28 @@ class _Resolver:
         if "*" in label if is_web(url) else names.has_wildcard(url.rpartition("://")[2]):
             parent, pattern = names.split_glob(url)
             return self._glob(_remote_folder(parent), pattern, label)
-        found = None if url.endswith("/") else _size_and_version(url)
+        # A web server need not answer for a store's folder at all.
+        may_be_store = is_web(url) and not (
+            url.endswith("/") or "?" in url or self.format or names.format_of(label)
+        )
+        if may_be_store and (folder := _remote_folder(url)).is_store(self.data_dir):
+            return list_stores(folder, [self.data_dir], label)
+        found = None if url.endswith("/") else size_and_version(url)
         if found is None:
             return self._folder(_remote_folder(url), label)
         self._check_nothing_to_pick([label], label)
         root, _, name = label.rpartition("/")
+        if name == names.STORE_MARKERS[0]:
+            return self._folder(_remote_folder(url.rpartition("/")[0]), label)
         file = File(url, name, found[0], label, self.format or names.guess_format(name), found[1])
-        return Listing(label, root, (file,))
+        return Listing(label, root, (file,), "flat" if self.is_flat else "records")
 
     def _file(self, folder: Folder, name: str, size: int, label: str) -> Listing:
         self._check_nothing_to_pick([label], label)
-        return Listing(label, folder.root, (folder.file(name, size, self.format),), revision=folder.revision)
+        if self.format is None and name.endswith((".npy", ".ds")):
+            raise RecipeError(f"{label}: for a flat file of ids, set format: {name.rpartition('.')[2]}")
+        files = (folder.file(name, size, self.format),)
+        return Listing(label, folder.root, files, "flat" if self.is_flat else "records", folder.revision)
 
     def _glob(self, folder: Folder, pattern: str, label: str) -> Listing:
         if sizes := folder.glob(pattern):
@@ -247,16 +255,20 @@ class _Resolver:
     def _megatron(self, prefix: str, label: str) -> Listing:
         parent, name = os.path.split(prefix)
         if not all(os.path.exists(prefix + suffix) for suffix in (".bin", ".idx")):
-            raise DataError(f"{label}: Megatron data needs both {name}.bin and {name}.idx")
+            raise DataError(
+                f"{label}: Megatron data needs both {name}.bin and {name}.idx. For a flat file of ids, set "
+                "format: bin or llmc"
+            )
         sizes = {name + suffix: local.file_size(prefix + suffix) for suffix in (".bin", ".idx")}
         return self._files(local.LocalFolder(parent), sizes, label, matched=True)
 
     def _folder(self, folder: Folder, label: str, below: str = "") -> Listing:
         below = posixpath.join(below, self.data_dir).rstrip("/")
+        if folder.is_store(below):
+            return list_stores(folder, [below], label)
         sizes = folder.sizes(below)
         if any(posixpath.join(below, marker) in sizes for marker in names.STORE_MARKERS):
-            files = tuple(folder.file(name, sizes[name]) for name in sorted(sizes))
-            return Listing(label, posixpath.join(folder.root, below).rstrip("/"), files, "store")
+            return list_stores(folder, [below], label)
         if listing := self._saved(folder, sizes, label, below):
             return listing
         if self.config or self.split:
@@ -267,6 +279,8 @@ class _Resolver:
         return listing
 
     def _dataset(self, folder: Folder, label: str, below: str) -> Listing:
+        if not below and folder.is_store(""):
+            return list_stores(folder, [""], label)
         sizes, self.card_entry = layout.dataset_files(folder, self.config, self.split, below)
         label = "/".join(filter(None, [label, self.config or below]))
         return self._files(folder, sizes if self.format else layout.main_format_only(sizes, label), label)
@@ -284,21 +298,8 @@ class _Resolver:
     def _files(self, folder: Folder, sizes: dict[str, int], label: str, *, matched: bool = False) -> Listing:
         sizes = lakes.live_files(folder, sizes, label, matched=matched)
         visible = names.candidates(sizes)
-        indexes = [name for name in visible if name.endswith(".idx") and name[:-3] + "bin" in sizes]
-        if indexes and self.format is None:
-            pairs = [name[:-3] + suffix for name in indexes for suffix in ("bin", "idx")]
-            if texts := [
-                name
-                for name in visible
-                if names.format_of(name) not in (None, "text") and not name.endswith(".json")
-            ]:
-                raise RecipeError(
-                    f"{label} holds both Megatron data ({pairs[0]}) and records ({texts[0]}); "
-                    "name the Megatron prefix, or the records with a glob"
-                )
-            return Listing(
-                label, folder.root, tuple(folder.file(name, sizes[name]) for name in pairs), "megatron"
-            )
+        if listing := list_tokenized(folder, sizes, visible, self.format, label, matched):
+            return listing
         chosen = names.data_names(visible, sizes, self.format, label, matched=matched)
         if not chosen:
             advice = f"; to read files such as {visible[0]}, set `format`" if visible else ""

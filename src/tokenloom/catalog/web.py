@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
+import posixpath
 from collections.abc import Iterable
 from html.parser import HTMLParser
 from urllib.parse import unquote, urljoin, urlsplit
 
 from ..transport import http
-from ..transport.retry import listing_call
+from ..transport.retry import RequestError, listing_call
 from ..transport.urls import redact
 from . import names
 from .folder import Folder, in_parallel
@@ -55,6 +56,21 @@ class WebFolder(Folder):
         data = [name for name in found if names.format_of(name)]
         answers = in_parallel(self._ask, data)
         return found | {name: size for name, (size, _) in zip(data, answers, strict=True)}
+
+    def is_store(self, below: str) -> bool:
+        """A store needs no index pages. Some servers answer every address, so the answer is looked at."""
+        url = posixpath.join(self.root, below, names.STORE_MARKERS[0])
+
+        def read_head() -> bytes:
+            with http.get(url, {"range": "bytes=0-63"}) as response:
+                return bytes(response.raw.read(64))
+
+        try:
+            return b"tokenloom" in listing_call(read_head, self.label)
+        except RequestError as error:
+            if error.is_lasting:
+                return False
+            raise
 
     def file(self, name: str, size: int, format: str | None = None) -> File:
         size, version = self._ask(name)

@@ -70,7 +70,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
     add = parser.add_argument_group("output").add_argument
-    add("--out", type=values.not_empty, required=True, metavar="DIR", help="a new or empty folder")
+    add(
+        "--out",
+        type=values.not_empty,
+        required=True,
+        metavar="DIR",
+        help="a new or empty folder, also in a bucket",
+    )
     add(
         "--format", choices=("store", "hf", "megatron", "bin", "llmc"), default="store", help="default: store"
     )

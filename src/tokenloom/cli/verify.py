@@ -7,12 +7,13 @@ from functools import partial
 
 from .._log import printable
 from ..errors import DataError
+from ..transport.urls import redact
 from . import values
 from .console import Console
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("store", metavar="STORE", help="the store's folder")
+    parser.add_argument("store", metavar="STORE", help="a store's folder or URL, or a folder of stores")
     parser.add_argument(
         "--threads", type=values.whole_number(1, values.MAX_THREADS), metavar="N", help="default: all cores"
     )
@@ -28,5 +29,6 @@ def run(args: argparse.Namespace, console: Console) -> None:
         if args.json:
             console.result({"ok": False, "errors": str(error).splitlines()}, "")
         raise
+    name = redact(args.store)
     sizes = f"{found['documents']:,} documents, {found['tokens']:,} tokens, {found['shards']:,} shards"
-    console.result({"ok": True, **found}, f"{printable(args.store)}: every checksum is right ({sizes})")
+    console.result({"ok": True, **found}, f"{printable(name)}: every checksum is right ({sizes})")

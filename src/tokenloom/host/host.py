@@ -11,6 +11,7 @@ from .. import _core
 from .._threads import Service
 from ..catalog import Fields, Listing
 from ..catalog.memory import MemoryItems, MemoryTable
+from .shards import CacheLimits, ShardRanges
 from .turns import Turns, Work
 
 
@@ -23,8 +24,8 @@ class _Stream(Protocol):
 
 class _Source(NamedTuple):
     listing: Listing
-    fields: Fields
-    max_record_bytes: int
+    fields: Fields = None
+    max_record_bytes: int = 0
 
 
 class _Slot(NamedTuple):
@@ -39,6 +40,8 @@ class Host(Service):
         self._requests = _core.SourceChannel()
         self._sources: list[_Source] = []
         self._streams: dict[tuple[int, int], _Slot] = {}
+        self._shards: dict[int, ShardRanges] = {}
+        self._caches: dict[CacheLimits, _core.PageCache] = {}
         self._turns: Turns[_core.SourceCall] = Turns(max(threads, 2))
         self._stop = threading.Event()
         self._lock = threading.Lock()
@@ -50,11 +53,23 @@ class Host(Service):
         files = [file.to_core() for file in listing.files]
         if listing.memory is not None:
             files = [_core.InputFile(b"", os.fsencode(listing.label), 0, _core.Format.memory, False)]
-        with self._lock:
-            number = len(self._sources)
-            self._sources.append(_Source(listing, fields, max_record_bytes))
-            self._keep_a_thread_free()
+        number = self._add(_Source(listing, fields, max_record_bytes))
         return _core.RecordInput(files, listing.splits, fields, max_record_bytes, self._requests, number)
+
+    def serve_shards(self, listing: Listing, shards: list[_core.Shard], limits: CacheLimits) -> None:
+        """Makes each shard read the listing's file of the same number, until the host closes."""
+        if limits not in self._caches:
+            self._caches[limits] = limits.open()
+        number = self._add(_Source(listing))
+        self._shards[number] = ShardRanges(listing.files, self._stop)
+        for file, shard in enumerate(shards):
+            self._caches[limits].make_remote(shard, self._requests, number, file)
+
+    def _add(self, source: _Source) -> int:
+        with self._lock:
+            self._sources.append(source)
+            self._keep_a_thread_free()
+            return len(self._sources) - 1
 
     def close(self) -> None:
         if os.getpid() != self._pid:
@@ -87,6 +102,8 @@ class Host(Service):
                 self._busy -= call is None
 
     def _work_of(self, call: _core.SourceCall) -> Work:
+        if call.source in self._shards:
+            return Work.RANGE
         listing = self._sources[call.source].listing
         if isinstance(listing.memory, MemoryItems):
             return Work.COMPUTE if type(listing.memory.items) in (list, tuple) else Work.USERS_CODE
@@ -95,6 +112,8 @@ class Host(Service):
         return Work.DOWNLOAD if listing.files[call.file].is_remote else Work.COMPUTE
 
     def _step(self, call: _core.SourceCall) -> None:
+        if shards := self._shards.get(call.source):
+            return shards.serve(self._requests, call)
         key = (call.source, call.stream)
         try:
             if call.abandoned or self._stop.is_set():

@@ -17,6 +17,7 @@ _MOST_BLOCKED = 64
 class Work(enum.Enum):
     COMPUTE = enum.auto()  # Needs only a core, so it soon ends.
     DOWNLOAD = enum.auto()
+    RANGE = enum.auto()  # A few kilobytes of a store: all wait, so that many must be under way.
     USERS_CODE = enum.auto()  # May block for ever, and need not be thread-safe.
 
 
@@ -66,6 +67,6 @@ class Turns(Generic[T]):
         return request
 
     def _has_room(self, work: Work, source: int, blocked: int) -> bool:
-        if self._blocked[source] == 0:
+        if self._blocked[source] == 0 or work is Work.RANGE:
             return blocked < _MOST_BLOCKED
         return work is Work.DOWNLOAD and blocked < _DOWNLOADS

@@ -173,7 +173,7 @@ def _epochs(source: PlannedSource, counts: dict[str, int], recipe: Recipe) -> fl
     left_out = sum(counts[key] for key in ("empty", "skipped", "held_out", "documents_dropped"))
     taken = counts["records_read"] - left_out
     if source.documents:
-        return counts["records_read"] / max(1, len(source.documents.core))
+        return counts["records_read"] / max(1, source.documents.size)
     if recipe.lanes == 1 and counts["passes"] and not counts["documents_repeated"]:
         return 1.0
     small = not source.listing.is_remote and source.stored_bytes <= _MOST_BYTES_COUNTED

@@ -12,7 +12,9 @@ from .. import _core
 from .._cache import cache_folder
 from .._log import logger, printable, warn
 from .._threads import close_at_exit, usable_cores
+from ..host import CacheLimits
 from ..inputs import Services
+from ..recipe.recipe import Recipe
 from ..recipe.templates import Tokens
 from ..state.progress import Joined, Progress
 from ..store.manifest import WITHOUT_BOS, WITHOUT_EOS
@@ -124,6 +126,15 @@ def _tables_folder(cache: str) -> str | None:
     return folder
 
 
+def _cache_limits(recipe: Recipe) -> CacheLimits:
+    """The ids of a row stay in memory from when it is planned until its batch is filled."""
+    rows_under_way = 64 + 4 * recipe.batch_size
+    memory_bytes = CacheLimits().memory_bytes + 4 * recipe.seq_len * rows_under_way
+    if recipe.cache is None:
+        return CacheLimits(memory_bytes)
+    return CacheLimits(memory_bytes, recipe.cache.path or str(cache_folder()), recipe.cache.bytes)
+
+
 def open_sources(
     plan: Plan, joined: Sequence[Joined], services: Services, keep_rows: bool = False
 ) -> list[_core.Source]:
@@ -140,7 +151,8 @@ def _open_source(
     source.name, source.weight = printable(planned.name), planned.weight
     source.key, source.dealt_by_count = joined
     if planned.documents:
-        source.read_documents(planned.documents.core, planned.holdout)
+        documents = planned.documents.open(services.host, _cache_limits(plan.recipe))
+        source.read_documents(documents, planned.holdout)
         source.holds_out_by_prompt = planned.holdout_by == "prompt"
         source.has_empty = planned.documents.has_empty
         if plan.recipe.is_indexed and (folder := _tables_folder(cache_folder())):

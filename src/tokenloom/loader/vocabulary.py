@@ -45,6 +45,8 @@ class Vocabulary:
             self.fingerprint, self.special_text = self._store.tokenizer_fingerprint, self._store.special_text
         for name, store in described.items():
             self._check(name, store)
+        if any(store.needs_eos for store in stores.values()):
+            self.require_eos()
         if known and known.vocab_size:
             for store in stores.values():
                 store.limit_ids(known.vocab_size, self.bos, self.eos, self.pad)

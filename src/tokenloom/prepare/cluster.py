@@ -39,7 +39,8 @@ def _run_task(
         if not os.path.isdir(folder):
             raise RecipeError(
                 f"the node {os.uname().nodename} cannot see {folder}. With --ray, the inputs and --out must "
-                "lie at the same paths on every node."
+                "lie at the same paths on every node. For a bucket, set TOKENLOOM_CACHE to a folder that "
+                "they share."
             )
         os.environ.update(environment)
         return _unpickle(pickled_step).run([task], threads, lambda done: None)

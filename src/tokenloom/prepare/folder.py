@@ -17,8 +17,8 @@ from ..store.manifest import EXPORT_NAME, JOB_NAME, MANIFEST_NAME, TOKENIZER_FOL
 from .files import encode_json, read_json, remove, sync, write_file
 
 WORK_NAME = "tokenloom-work"
+PLAN_NAME = "publish.json"
 
-_PLAN_NAME = "publish.json"
 _NOBODYS = {"lost+found", ".DS_Store"}
 
 
@@ -30,25 +30,16 @@ class OutputFolder:
     """
 
     def __init__(self, path: str) -> None:
-        if "://" in path:
-            raise RecipeError(
-                "the output must lie on a local or mounted disk. Write it there, then upload it."
-            )
         self.label = path
         self.path = os.path.abspath(os.path.expanduser(path))
         self.work = os.path.join(self.path, WORK_NAME)
         self._marker = os.path.join(self.path, JOB_NAME)
-        self._plan = os.path.join(self.work, _PLAN_NAME)
+        self._plan = os.path.join(self.work, PLAN_NAME)
         self._created = False
 
     def __enter__(self) -> OutputFolder:
         if os.path.isdir(self.path):
-            names = set(os.listdir(self.path)) - _NOBODYS
-            if names and not names & {JOB_NAME, MANIFEST_NAME, EXPORT_NAME}:
-                raise RecipeError(
-                    f"{self.label} holds files that tokenloom did not write, such as {min(names)!r}, so it "
-                    "is never overwritten. Give a new or empty folder."
-                )
+            self._refuse_foreign(set(os.listdir(self.path)))
         elif os.path.lexists(self.path):
             raise RecipeError(f"{self.label} is not a folder. Give a new or empty folder.")
         else:
@@ -67,6 +58,13 @@ class OutputFolder:
                         os.rmdir(self.path)
         finally:
             os.close(self._descriptor)
+
+    def _refuse_foreign(self, names: set[str]) -> None:
+        if (names := names - _NOBODYS) and not names & {JOB_NAME, MANIFEST_NAME, EXPORT_NAME}:
+            raise RecipeError(
+                f"{self.label} holds files that tokenloom did not write, such as {min(names)!r}, so it "
+                "is never overwritten. Give a new or empty folder."
+            )
 
     def _lock(self) -> int:
         while True:
@@ -186,9 +184,12 @@ class OutputFolder:
             sync(self.path)
             os.replace(waiting[last], os.path.join(self.path, last))
             sync(self.path)
+        self._discard_work()
+        remove(self._plan)
+
+    def _discard_work(self) -> None:
         for folder in self._work_folders():
             shutil.rmtree(folder, ignore_errors=True)
-        remove(self._plan)
 
 
 def _has_finished_file(folder: str) -> bool:

@@ -11,7 +11,8 @@ from ..errors import DataError, RecipeError
 from ..inputs import list_files
 from ..recipe.source import without_unweighted
 from ..recipe.templates import Text
-from ..store.documents import StoreDocuments, local_root
+from ..store.documents import StoreDocuments
+from ..store.folder import listed_stores
 from ..tokenizer import Tokenizer, details
 from .files import digest
 from .settings import Settings
@@ -39,10 +40,11 @@ class Inputs:
                 # Unless a template says otherwise, an input is text even if it holds ids too.
                 self.texts[number] = TextInput(source, listing.label, listing, settings.template or Text())
             elif listing.kind == "store":
-                self.stores[number] = StoreDocuments(local_root(listing))
+                self.stores[number] = _open_store(listing)
             else:
                 raise RecipeError(
-                    f"{listing.label} is Megatron data, which only a loader reads. Give text or a store."
+                    f"{listing.label} is Megatron data or flat files of ids, which only a loader reads. "
+                    "Give text or a store."
                 )
         self.is_masked = self._check_masks()
         self.listings = {number: text.listing for number, text in self.texts.items()}
@@ -176,6 +178,16 @@ class Inputs:
                 groups.append(Group(len(groups), number, first, end, first_origin, weight, folder))
             first_origin += len(listing.splits)
         return groups
+
+
+def _open_store(listing: Listing) -> StoreDocuments:
+    if listing.is_remote:
+        raise RecipeError(
+            f"{listing.label}: a store that is an input must be local. Copy it to a local disk."
+        )
+    if len(listing.files) > 1:
+        raise RecipeError(f"{listing.label} is several stores. Give each as an input of its own.")
+    return StoreDocuments(*listed_stores(listing))
 
 
 def _cut(listing: Listing, least: int) -> Iterator[tuple[int, int, int]]:

@@ -23,6 +23,7 @@ from ..store.manifest import (
 )
 from ..tokenizer import details
 from . import formats, tokenizing
+from .bucket import BucketOutput
 from .files import digest, encode_json, read_receipt, sync, write_file
 from .folder import OutputFolder
 from .inputs import Inputs
@@ -47,7 +48,8 @@ class _LocalRunner:
 
 def prepare(settings: Settings, progress: Progress = lambda *_: None) -> dict[str, Any]:
     """Returns the summary that `--json` prints."""
-    folder = OutputFolder(settings.out)
+    out = settings.out.removeprefix("file://")
+    folder = BucketOutput(out) if "://" in out else OutputFolder(out)
     job = _Job(Inputs(settings), folder, progress)
     key = job.key
     with folder:

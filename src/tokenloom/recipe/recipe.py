@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import inspect
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, dataclass, fields
 from typing import Any, Literal, TypeVar
@@ -35,6 +36,22 @@ class Shuffle(Settings):
     def __post_init__(self) -> None:
         self._set("documents", whole_number(self.documents, "shuffle's documents", most=2**40))
         self._set("bytes", whole_number(self.bytes, "shuffle's bytes", most=2**50))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cache(Settings):
+    """The disk space in which what was fetched of remote stores is kept. A machine's ranks share it."""
+
+    path: Any = None  # A folder; by default TOKENLOOM_CACHE.
+    bytes: int = 10**10
+
+    def __post_init__(self) -> None:
+        if self.path is not None:
+            path = os.fspath(self.path) if isinstance(self.path, os.PathLike) else self.path
+            if not isinstance(path, str) or not path or "://" in path or "\0" in path:
+                raise RecipeError(f"the cache's path must be a local folder, not {self.path!r}")
+            self._set("path", os.path.abspath(os.path.expanduser(path)))
+        self._set("bytes", whole_number(self.bytes, "the cache's bytes", least=0, most=2**43))
 
 
 def _parse_shuffle(value: object, name: str) -> Shuffle | Literal[False]:
@@ -80,6 +97,9 @@ class Recipe(Settings):
     dp_rank: int | str | None = key("runtime", None, for_records=True)
     dp_size: int | None = key("runtime", None, for_records=True)
     threads: int | None = key("runtime", None, optional(number(most=1024)), for_records=True)
+    cache: Cache | None = key(
+        "runtime", None, optional(lambda value, name: parse_settings(value, Cache, name))
+    )
     order: Order = key("fixed", "streaming", option(ORDERS), for_records=True)
 
     def __post_init__(self) -> None:

@@ -14,6 +14,7 @@ from ..errors import RecipeError
 from .checks import Settings, check_choice, check_text, parse_option, parse_settings, real_number
 from .templates import TEMPLATES, Template
 
+_DTYPES = ("uint16", "uint32", "int32", "int64", "int16", "uint8", "uint64")
 _RECORD_FIELDS = {"text", "content", "messages", "input_ids", "instruction", "prompt"}
 
 
@@ -42,6 +43,7 @@ class Source(Settings):
     weight: float | None = None
     field: str | None = None
     format: str | None = None
+    dtype: str | None = None
     config: str | None = None
     split: str | None = None
     data_dir: str | None = None
@@ -55,6 +57,12 @@ class Source(Settings):
         for key in ("name", "field", "format", "config", "split", "data_dir", "revision"):
             if getattr(self, key) is not None:
                 check_text(getattr(self, key), f"a source's {key}")
+        if self.dtype is not None:
+            # NumPy's types and dtypes pass as their names.
+            self._set("dtype", getattr(self.dtype, "__name__", None) or str(self.dtype))
+            check_choice(self.dtype, _DTYPES, "a source's dtype")
+            if str(self.format).lower().lstrip(".") not in ("bin", "llmc", "npy", "ds"):
+                raise RecipeError("only flat files of ids have a dtype: set format to bin, llmc, npy or ds")
         if self.weight is not None:
             self._set("weight", real_number(self.weight, "a source's weight"))
         if self.template is not None:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import operator
-import os
-from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from collections.abc import Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from .._threads import usable_cores
 from ..errors import DataError
-from .documents import Documents, StoreDocuments, open_documents
-from .manifest import check_tokenizer_file, read_manifest
+from .documents import Documents, StoreDocuments
+from .folder import Paths, find_stores
+from .opening import open_documents
+from .verifying import verify
 
 if TYPE_CHECKING:
     import numpy as np
@@ -19,19 +20,18 @@ if TYPE_CHECKING:
 
     from ..tokenizer import Tokenizer
 
-__all__ = ["Documents", "Store", "open_documents"]
-
-_DAMAGE_SHOWN = 10
+__all__ = ["Documents", "Store", "open_documents", "verify"]
 
 
 class Store:
-    """A finished token store. `store[i]` is a copy of document i's bare ids: no BOS, no EOS."""
+    """A finished token store, or several as one. `store[i]` is a copy of document i's bare ids."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._documents = StoreDocuments(os.path.expanduser(path))
+    def __init__(self, path: Paths) -> None:
+        self._documents = StoreDocuments(*find_stores(path))
+        self._folders = [store.path for store in self._documents.stores]
 
     def __len__(self) -> int:
-        return len(self._documents.core)
+        return self._documents.size
 
     def __getitem__(self, index: SupportsIndex) -> NDArray[np.int32]:
         return self._documents.core.ids(self._position(index))
@@ -49,12 +49,17 @@ class Store:
         return position % size
 
     def __iter__(self) -> Iterator[NDArray[np.int32]]:
-        return map(self._documents.core.ids, range(len(self)))
+        fetched = 0
+        for index in range(len(self)):
+            core = self._documents.core
+            if index == fetched:
+                fetched = core.fetch_from(index)
+            yield core.ids(index)
 
     @property
     def num_tokens(self) -> int:
         """The sum of the documents' lengths."""
-        return self._documents.core.token_count
+        return self._documents.token_count
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
@@ -63,11 +68,11 @@ class Store:
 
     def verify(self) -> None:
         """Reads every byte, and raises DataError naming the files whose checksums are wrong."""
-        verify(self._documents.folder, usable_cores())
+        verify(self._folders, usable_cores())
 
     def close(self) -> None:
-        """Releases the shards' mappings. Reading on maps them again."""
-        self._documents.core.release()
+        """Releases the shards' mappings, or a remote store's threads. Reading on takes them again."""
+        self._documents.close()
 
     def __enter__(self) -> Store:
         return self
@@ -76,48 +81,18 @@ class Store:
         self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopen, (self._documents.folder, self._documents.fingerprint)
+        return _reopen, (self._folders, self._documents.fingerprint)
 
     def __repr__(self) -> str:
-        return f"<Store {self._documents.folder!r}: {len(self):,} documents, {self.num_tokens:,} tokens>"
+        documents = self._documents
+        name = documents.label if documents.is_remote or len(self._folders) > 1 else documents.folder
+        return f"<Store {name!r}: {len(self):,} documents, {self.num_tokens:,} tokens>"
 
 
-def _reopen(folder: str, fingerprint: str) -> Store:
-    store = Store(folder)
+def _reopen(path: Paths, fingerprint: str) -> Store:
+    store = Store(path)
     if store._documents.fingerprint != fingerprint:
-        raise DataError(f"{folder}: the store was replaced after it was pickled. Open it again.")
+        raise DataError(
+            f"{store._documents.label}: the store was replaced after it was pickled. Open it again."
+        )
     return store
-
-
-def verify(folder: str, threads: int, report: Callable[[float], None] = lambda share: None) -> dict[str, int]:
-    """Checks every file, going on past damaged ones. `report` hears what share of them is done."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    folder = os.path.expanduser(folder)
-    manifest, _ = read_manifest(folder)
-    checks: list[Callable[[], None]] = [
-        partial(check_tokenizer_file, folder, f) for f in manifest.tokenizer_files
-    ]
-    checks += [
-        shard.open(folder, manifest.id_bytes, version=manifest.version).verify for shard in manifest.shards
-    ]
-    damage = []
-    pool = ThreadPoolExecutor(threads)
-    try:
-        for done, check in enumerate([pool.submit(check) for check in checks], 1):
-            try:
-                check.result()
-            except DataError as error:
-                damage.append(str(error))
-            report(done / len(checks))
-    finally:
-        pool.shutdown(cancel_futures=True)
-    if len(damage) > _DAMAGE_SHOWN:
-        damage[_DAMAGE_SHOWN:] = [f"{len(damage) - _DAMAGE_SHOWN} more files are damaged."]
-    if damage:
-        raise DataError("\n".join(damage))
-    return {
-        "documents": sum(shard.documents for shard in manifest.shards),
-        "tokens": sum(shard.tokens for shard in manifest.shards),
-        "shards": len(manifest.shards),
-    }

@@ -20,6 +20,7 @@ MASKED_VERSION = 2  # A template's documents, with their loss masks.
 WITHOUT_BOS = frozenset({"chat", "instruction"})
 WITHOUT_EOS = frozenset({"chat"})
 
+UNFINISHED = "this store is unfinished. Wait for the command that makes it, or run that again."
 _REPAIR = "Copy the store again, or make it again with --overwrite."
 
 
@@ -122,9 +123,7 @@ def _read_bytes(folder: str) -> bytes:
             return file.read()
     except (FileNotFoundError, NotADirectoryError):
         if os.path.exists(os.path.join(folder, JOB_NAME)):
-            raise DataError(
-                f"{folder}: this store is unfinished. Wait for the command that makes it, or run that again."
-            ) from None
+            raise DataError(f"{folder}: {UNFINISHED}") from None
         cause = f"it has no {MANIFEST_NAME}" if os.path.exists(folder) else "there is no such folder"
         raise DataError(f"{folder}: not a token store: {cause}. `tokenloom tokenize` makes one.") from None
     except OSError as error:
@@ -132,9 +131,11 @@ def _read_bytes(folder: str) -> bytes:
 
 
 def read_manifest(folder: str) -> tuple[Manifest, str]:
+    return parse_manifest(_read_bytes(folder), os.path.join(folder, MANIFEST_NAME))
+
+
+def parse_manifest(data: bytes, path: str) -> tuple[Manifest, str]:
     """The checked manifest and its checksum, which stands for the whole store's content."""
-    data = _read_bytes(folder)
-    path = os.path.join(folder, MANIFEST_NAME)
     try:
         members = json.loads(data)
         if members["version"] not in (TEXT_VERSION, MASKED_VERSION):
@@ -181,7 +182,6 @@ def list_tokenizer_files(folder: str) -> list[TokenizerFile]:
     ]
 
 
-def check_tokenizer_file(folder: str, file: TokenizerFile) -> None:
-    path = os.path.join(folder, TOKENIZER_FOLDER, file.name)
-    if _checksum_file(path) != file.checksum:
+def check_tokenizer_file(path: str, data: bytes, file: TokenizerFile) -> None:
+    if checksum(data) != file.checksum:
         raise DataError(f"{path}: the file is damaged: its checksum is wrong. {_REPAIR}")

@@ -67,9 +67,9 @@ class BucketFile:
     def __init__(self, url: str, size: int, version: str) -> None:
         self._system, self._path = file_system(url)
         self._size = size
-        self._version = version
+        self.version = version
         self._step = _RANGE_BYTES
-        self._idle_files: list[Any] = []
+        self._opened: Any = None
 
     def chunks(self, begin: int, end: int) -> Generator[bytes, None, None]:
         """Each request is whole or lost, so requests shrink when they fail, and grow back when they pass."""
@@ -98,22 +98,20 @@ class BucketFile:
 
     def _fetch_if_unchanged(self, begin: int, end: int) -> bytes:
         """An open file of s3fs sends its ETag with each request, which saves a request to check it."""
-        try:
-            file = self._idle_files.pop()
-        except IndexError:
+        if self._opened is None:
+            self._system.invalidate_cache(self._path)
             file = self._system.open(self._path, "rb", cache_type="none")
-        self._check(file.details)
+            self._check(file.details)
+            self._opened = file
         try:
-            file.seek(begin)
-            return bytes(file.read(end - begin))
+            return bytes(self._opened.cache.fetcher(begin, end))  # It has no position, so threads share it.
         except OSError as error:
             if http_reply(error)[0] in (412, 416):
                 raise DataError(CHANGED) from None
             raise
-        finally:
-            self._idle_files.append(file)
 
     def _check(self, info: dict[str, Any]) -> None:
         version = version_of(info)
-        if int(info["size"]) != self._size or (version and self._version and version != self._version):
+        self.version = self.version or version
+        if int(info["size"]) != self._size or (version and version != self.version):
             raise DataError(CHANGED)

@@ -10,7 +10,7 @@ import functools
 import os
 import re
 import ssl
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from http.cookiejar import DefaultCookiePolicy
 from typing import Any
 from urllib.parse import unquote_to_bytes, urlsplit
@@ -24,6 +24,7 @@ from .urls import redact
 
 _TIMEOUT_SECONDS = 60.0
 _CHUNK_BYTES = 256 << 10  # Larger ones make malloc give pages back to the kernel and fault them in again.
+_MOST_SKIPPED_BYTES = 16 << 20  # For one read at random, from a server that ignores ranges.
 _POOLED_CONNECTIONS = 256  # To each server.
 
 
@@ -91,12 +92,15 @@ def _version(response: requests.Response) -> str:
     return f"{server_of(response.url)} {tag}" if tag else ""
 
 
-def size_and_version(url: str) -> tuple[int, str]:
-    """Asks for one byte, since a signed URL allows no HEAD."""
+def size_and_version(
+    url: str, ask: Callable[[dict[str, str]], requests.Response] | None = None
+) -> tuple[int, str]:
+    """Asks for one byte, since a signed URL allows no HEAD. `ask` stands in for `get`."""
+    ask = ask or functools.partial(get, url)
 
     def attempt() -> tuple[int, str]:
         try:
-            response = get(url, {"range": "bytes=0-0"})
+            response = ask({"range": "bytes=0-0"})
         except requests.HTTPError as error:
             if error.response is not None and error.response.status_code == 416:
                 return 0, ""
@@ -112,7 +116,7 @@ def size_and_version(url: str) -> tuple[int, str]:
             logger.warning(
                 "%s: the server does not tell the file's size, so it is read once to count", redact(url)
             )
-            with get(url, {}) as response:
+            with ask({}) as response:
                 size = sum(map(len, _body(response)))
         return size, _version(response)
 
@@ -120,10 +124,12 @@ def size_and_version(url: str) -> tuple[int, str]:
 
 
 class WebFile:
-    def __init__(self, url: str, size: int, version: str = "") -> None:
+    def __init__(self, url: str, size: int, version: str = "", at_random: bool = False) -> None:
         self._url = url
         self._size = size
         self._versions = {version.partition(" ")[0]: version}  # By server.
+        self._at_random = at_random
+        self.version = version
 
     def chunks(self, begin: int, end: int) -> Generator[bytes, None, None]:
         with self._get({"range": f"bytes={begin}-{end - 1}"}) as response:
@@ -133,6 +139,11 @@ class WebFile:
                 version and self._versions.setdefault(server_of(response.url), version) != version
             ):
                 raise DataError(CHANGED)
+            self.version = version
+            if self._at_random and response.status_code != 206 and self._size > _MOST_SKIPPED_BYTES:
+                raise DataError(
+                    "the server ignores ranges, which a store needs. Use another, or a local copy"
+                )
             if position > begin:
                 raise DataError("the server sent another part of the file than was asked for")
             for chunk in _body(response):

@@ -77,6 +77,9 @@ class HubFile(http.WebFile):
         super().__init__(hf_hub_url(repo, name, repo_type=kind, revision=commit), size)
         self._link: str | None = None
 
+    def ask_size(self) -> int:
+        return http.size_and_version(self._url, self._get)[0]
+
     def _get(self, headers: dict[str, str]) -> requests.Response:
         if link := self._link:
             with contextlib.suppress(requests.RequestException):

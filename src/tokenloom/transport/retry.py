@@ -42,6 +42,7 @@ class RequestError(DataError):
 
     status: int | None = None
     code: str | None = None  # The Hub's name for the failure.
+    is_lasting = False  # Trying again would not help.
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -127,10 +128,11 @@ def retrying(
             limit = retries if retries is not None else int(setting) if setting.isdecimal() else _RETRIES
             if unreachable_retries is not None and status is None and _UNREACHABLE.search(_kinds(error)):
                 limit = min(limit, unreachable_retries)
-            is_final = failures >= limit or not _may_pass(error, status)
-        if is_final:
+            is_lasting = not _may_pass(error, status)
+        if is_lasting or failures >= limit:
             failure = RequestError(cause + (f" (tried {failures + 1} times)" if failures else ""))
             failure.status, failure.code = status, headers.get("x-error-code")
+            failure.is_lasting = is_lasting
             raise failure
         backoff = min(_FIRST_WAIT * 2 ** min(failures, 20), _LONGEST_WAIT) * _jitter.uniform(1.0, 1.5)
         wait = max(backoff, min(_asked_wait(status, headers), _LONGEST_ASKED_WAIT))
@@ -163,4 +165,5 @@ def listing_call(attempt: Callable[[], T], label: str) -> T:
     try:
         return retrying(attempt, label, unreachable_retries=3)
     except DataError as error:
-        raise DataError(f"{label}: {error}") from None
+        error.args = (f"{label}: {error}",)
+        raise
