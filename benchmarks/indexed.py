@@ -3,6 +3,9 @@
 import argparse
 import itertools
 import json
+import logging
+import os
+import shutil
 import statistics
 import sys
 import tempfile
@@ -19,7 +22,7 @@ from . import loader_runs as runs
 from .common import CORPUS, print_table, read_texts, run_process
 
 SEQ_LEN, BATCH_SIZE, WEIGHTS = runs.SEQ_LEN, runs.BATCH_SIZE, runs.WEIGHTS
-STEPS = 2000
+STEPS = 4000
 # Peers that build index arrays are asked for a run of this many rows: 20 billion tokens.
 RUN_ROWS = 10**7
 PEER_STEPS = 100
@@ -46,11 +49,13 @@ def ranks(scratch: Path) -> None:
     whole = [scratch / "store"]
     tokenize(*(CORPUS / name for name in WEIGHTS), "--tokenizer", runs.TOKENIZER, "--out", whole[0])
     texts = [text for name in WEIGHTS for text in read_texts(CORPUS / name)]
-    # Each of a hundred stores is ten sources, with weights and random choices of their own.
+    # Ten copies of each of a hundred stores, so that no two sources share a mapping.
     for part in range(100):
         file = write_jsonl(scratch / f"{part}.jsonl", texts[part::100])
         run("tokenize", file, "--tokenizer", runs.TOKENIZER, "--out", scratch / f"part-{part}")
-    many = [tl.Source(scratch / f"part-{i % 100}", name=str(i), weight=1 + i % 7) for i in range(1000)]
+        for copy in range(part + 100, 1000, 100):
+            shutil.copytree(scratch / f"part-{part}", scratch / f"part-{copy}", copy_function=os.link)
+    many = [tl.Source(scratch / f"part-{i}", weight=1 + i % 7) for i in range(1000)]
 
     def tokens(order: str) -> Any:
         batches = tl.Loader(whole, seq_len=SEQ_LEN, batch_size=BATCH_SIZE, order=order)
@@ -199,6 +204,7 @@ def main(argv: list[str]) -> None:
     parts = {part.__name__: part for part in (ranks, peers)}
     parser = argparse.ArgumentParser("python -m benchmarks indexed", description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
+    logging.disable()
     for name in parser.parse_args(argv).only or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](Path(scratch))

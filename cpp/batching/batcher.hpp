@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <span>
 
@@ -15,6 +16,12 @@ class Batcher {
   virtual ~Batcher() = default;
   virtual Batch fill(std::span<const Row> rows) const = 0;
 };
+
+// A store's tokens come from main memory, which takes about as long as filling the row before does.
+inline void prefetch_tokens(const Row& row, uint64_t most = UINT64_MAX) {
+  for (const Piece& piece : row.pieces)
+    piece.document.prefetch_tokens(piece.from, std::min(most, piece.length));
+}
 
 // For next-token prediction, `width` tokens a row.
 std::shared_ptr<const Batcher> causal_batcher(const Spec& spec, uint64_t width);

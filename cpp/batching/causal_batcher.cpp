@@ -182,7 +182,11 @@ class CausalBatcher final : public Batcher {
   Batch fill(std::span<const Row> rows) const override {
     if (style_.seqio) return fill_seqio(rows, style_, pool_);
     Filler filler(rows.size(), style_, pool_);
-    for (const Row& row : rows) filler.add(row);
+    for (size_t row = 0; row < rows.size(); ++row) {
+      // The CPU follows on by itself from a piece's first tokens.
+      if (row + 1 < rows.size()) prefetch_tokens(rows[row + 1], 256);
+      filler.add(rows[row]);
+    }
     return std::move(filler).finish();
   }
 

@@ -26,11 +26,6 @@ struct Style : Denoising {
   std::shared_ptr<const Batcher> causal;  // For a decoder-only batch that is not seqio's.
 };
 
-// A store's tokens come from main memory, which takes about as long as corrupting a row does.
-void prefetch(const Row& row) {
-  for (const Piece& piece : row.pieces) piece.document.prefetch_tokens(piece.from, piece.length);
-}
-
 // Corrupts the examples of one row after another.
 class ExampleWriter {
  public:
@@ -77,7 +72,7 @@ Batch encoder_decoder(std::span<const Row> rows, const Style& style, const Array
   int64_t* labels = pool.add(batch, "labels", rows.size(), style.targets_len);
   ExampleWriter writer(style);
   for (size_t index = 0; index < rows.size(); ++index) {
-    if (index + 1 < rows.size()) prefetch(rows[index + 1]);
+    if (index + 1 < rows.size()) prefetch_tokens(rows[index + 1]);
     const Row& row = rows[index];
     NoisePlan plan;
     if (!row.examples.empty()) {

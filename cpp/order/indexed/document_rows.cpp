@@ -25,7 +25,7 @@ bool fit_document(const RowSetup& setup, Document& document, ReadCounts& counts)
 // The rows do not depend on seq_len, so a pass is one permutation.
 class SingleRows final : public SourceRows {
  public:
-  SingleRows(const RowSetup& setup, Workers& workers) : setup_(setup), selection_(setup.source, workers) {}
+  SingleRows(const RowSetup& setup, Workers& workers) : setup_(setup), selection_(setup.source, 0, workers) {}
 
   uint64_t rows(const PassPlace& /*place*/) const override { return selection_.documents(); }
   Restart restart_at(const PassPlace& place) const override { return {0, place.row}; }

@@ -12,6 +12,9 @@ namespace {
 
 using Kind = RowShape::Kind;
 
+// For all sources together.
+constexpr uint64_t kMostHints = 1 << 18;
+
 // A packer that draws on this shows which examples it puts in which row.
 class EndlessDocument final : public DocumentQueue {
  public:
@@ -115,7 +118,13 @@ void Planner::add_source(const OrderSetup& setup, uint32_t number,
   Entry& entry = *entries_.emplace_back(std::make_unique<Entry>());
   Source& source = entry.source = setup.sources[number];
   entry.key = hash_values(setup.mix.seed, setup.round, Purpose::kDocument, source.key);
-  RowSetup own = {source, number, entry.key, setup.mix.shuffle, setup.layout.shape(), setup.layout.fit()};
+  RowSetup own = {source,
+                  number,
+                  entry.key,
+                  setup.mix.shuffle,
+                  setup.layout.shape(),
+                  setup.layout.fit(),
+                  kMostHints / setup.sources.size()};
   if (examples && !source.held_eos) {
     // The transform only takes marks off, and does the same to every document.
     Document sample;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "base/hash.hpp"
 #include "order/indexed/index_table.hpp"
@@ -36,7 +37,7 @@ bool look_up_kept(const Source& source, uint64_t index, Document& document, Read
   return status == Status::kDocument;
 }
 
-Selection::Selection(const Source& source, Workers& workers)
+Selection::Selection(const Source& source, uint64_t most_hints, Workers& workers)
     : source_(source),
       marks_(uint64_t{source.bos.has_value()} + source.eos.has_value()),
       size_(source.documents->size()),
@@ -46,6 +47,8 @@ Selection::Selection(const Source& source, Workers& workers)
       !(source.has_empty && size_ <= kSmallStoreDocuments)) {
     files_ = source.documents->file_starts();
     for (FileStart& file : files_) file.id += marks_ * file.document;
+    hint_bits_ = static_cast<int>(std::bit_width(tokens_ / (1 + std::min(most_hints, size_))));
+    hints_ = std::vector<std::atomic<uint64_t>>((tokens_ >> hint_bits_) + 1);
     return;
   }
   group_size_ = std::max(kLeastGroupSize, std::bit_ceil(size_ / kMostGroups));
@@ -82,32 +85,48 @@ Selection::Place Selection::find_in_table(uint64_t position) const {
 }
 
 // Guessing from the mean length takes a few reads, the later ones near each other, where halving would take
-// twenty.
+// twenty. The mean is that between the last two guesses, since a file's documents may be longer in one part
+// than another.
 Selection::Place Selection::find_in_index(uint64_t position) const {
-  constexpr int kGuesses = 12;
+  constexpr int kGuesses = 10;
+  constexpr double kDocumentsForMean = 16;
   const auto file = std::ranges::upper_bound(files_, position, {}, &FileStart::id) - 1;
   FileStart low = file[0];
   FileStart high = file[1];
+  const auto distance = [](uint64_t from, uint64_t to) {
+    return static_cast<double>(static_cast<int64_t>(to - from));
+  };
+  std::atomic<uint64_t>& hint = hints_[position >> hint_bits_];
+  const uint64_t hinted = hint.load(std::memory_order_relaxed) - 1;
+  FileStart last = low;
+  double density = distance(low.document, high.document) / distance(low.id, high.id);
   for (int step = 0; low.document < high.document && low.id <= position && position < high.id; ++step) {
-    const uint64_t span = high.document - low.document;
-    const auto guess = static_cast<uint64_t>(__uint128_t{position - low.id} * span / (high.id - low.id));
-    const uint64_t index = low.document + (step < kGuesses ? guess : span / 2);
+    const double span = distance(low.document, high.document);
+    double guess = distance(low.document, last.document) + distance(last.id, position) * density;
+    if (guess < 0 || guess >= span) guess = distance(low.id, position) / distance(low.id, high.id) * span;
+    uint64_t index =
+        std::min(low.document + static_cast<uint64_t>(step < kGuesses ? guess : span / 2), high.document - 1);
+    if (step == 0 && low.document <= hinted && hinted < high.document) index = hinted;
     const StoredDocument found = source_.documents->document(index);
     const uint64_t begin = file->id + found.ids.id + marks_ * (index - file->document);
     const uint64_t end = begin + found.length + marks_;
-    if (position < begin) {
-      high = {index, begin};
-    } else if (position >= end) {
-      low = {index + 1, end};
-    } else {
+    if (begin <= position && position < end) {
+      hint.store(index + 1, std::memory_order_relaxed);
       return {index, position - begin};
     }
+    const FileStart edge = position < begin ? FileStart{index, begin} : FileStart{index + 1, end};
+    (position < begin ? high : low) = edge;
+    const double documents = distance(last.document, edge.document);
+    if (std::abs(documents) >= kDocumentsForMean && edge.id != last.id)
+      density = documents / distance(last.id, edge.id);
+    last = edge;
   }
   reject_index();
 }
 
 void Selection::read(uint64_t position, uint64_t count, Row& row, ReadCounts& counts) const {
   auto [index, skip] = find(position);
+  row.pieces.reserve(4);
   for (uint64_t seen = 0; count > 0 || (has_table() && skip == 0);
        ++seen, index = index + 1 == size_ ? 0 : index + 1) {
     if (seen > size_ + 1) reject_index();

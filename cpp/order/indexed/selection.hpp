@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <vector>
 
 #include "order/counts.hpp"
@@ -23,8 +24,8 @@ bool look_up_kept(const Source& source, uint64_t index, Document& document, Read
 // row then pads.
 class Selection {
  public:
-  // Keeps `source`.
-  Selection(const Source& source, Workers& workers);
+  // Keeps `source`. It remembers up to `most_hints` places in the line, which make later searches shorter.
+  Selection(const Source& source, uint64_t most_hints, Workers& workers);
 
   uint64_t documents() const { return documents_; }
   uint64_t tokens() const { return tokens_; }
@@ -54,6 +55,9 @@ class Selection {
   uint64_t documents_;
   uint64_t tokens_;
   std::vector<FileStart> files_;  // Whose `id` counts the marks too.
+  // For each stretch of 2^hint_bits_ tokens: one more than a document that a search found there, or 0.
+  mutable std::vector<std::atomic<uint64_t>> hints_;
+  int hint_bits_ = 0;
   uint64_t group_size_ = 0;
   std::vector<uint64_t> tokens_before_;  // For each group.
   std::vector<uint64_t> documents_before_;

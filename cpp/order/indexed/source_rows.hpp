@@ -43,6 +43,7 @@ struct RowSetup {
   bool shuffle = true;
   RowShape shape;  // Less any room that is kept for a transform's markers.
   Fit fit;
+  uint64_t most_hints = 0;  // For Selection.
 };
 
 // One source's rows in the indexed order. Every whole pass has equally many.

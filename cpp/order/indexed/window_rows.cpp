@@ -20,7 +20,7 @@ class WindowRows final : public SourceRows {
   WindowRows(const RowSetup& setup, std::shared_ptr<const RowPattern> pattern, Workers& workers)
       : setup_(setup),
         pattern_(std::move(pattern)),
-        selection_(setup.source, workers),
+        selection_(setup.source, setup.most_hints, workers),
         overlap_(setup.shape.width - setup.shape.stride) {
     const uint64_t tokens = selection_.tokens();
     const uint64_t sweeps = ceiling(tokens, kBlockTokens * kBlocksPerSweep);
@@ -42,21 +42,17 @@ class WindowRows final : public SourceRows {
 
   RowAddress locate(const PassPlace& place) override {
     uint64_t slot = place.row;
-    uint64_t offset = 0;
     if (setup_.shuffle) {
-      const uint64_t sweep = sweep_of(place);
-      const uint64_t first = slots_above(place, sweep * sweep_depth_);
-      const uint64_t count = slots_above(place, (sweep + 1) * sweep_depth_) - first;
-      slot = first +
-             Permutation(count, hash_values(setup_.key, Purpose::kRowOrder, place.pass, sweep))[slot - first];
-      offset = Random(hash_values(setup_.key, Purpose::kStoreOrder, place.pass)).below(selection_.tokens());
+      if (place.pass != sweep_.pass || slot < sweep_.first || slot >= sweep_.end) sweep_ = find_sweep(place);
+      slot = sweep_.first + sweep_.order[slot - sweep_.first];
     }
     const auto [row, stripe] = row_and_stripe(place, slot);
     const uint64_t depth = top(place) + start_of(row);
     const uint64_t begin = stripe * stripe_ + depth;
     const uint64_t end = std::min(
         begin - depth + std::min(top(place) + start_of(row + 1), stripe_) + overlap_, selection_.tokens());
-    return {place.pass, (begin + offset) % selection_.tokens(), begin == 0 ? kFirstRow : row, end - begin};
+    return {place.pass, (begin + sweep_.turn) % selection_.tokens(), begin == 0 ? kFirstRow : row,
+            end - begin};
   }
 
   void plan(const RowAddress& address, Row& row, ReadCounts& counts) const override {
@@ -74,6 +70,24 @@ class WindowRows final : public SourceRows {
  private:
   static constexpr uint64_t kFirstRow = UINT64_MAX;  // Of a pass. It overlaps no other.
 
+  struct Sweep {
+    uint64_t pass = 0;
+    uint64_t turn = 0;   // The pass's offset.
+    uint64_t first = 0;  // Its slots, which are also its rows of the pass.
+    uint64_t end = 0;
+    Permutation order{1, 0};
+  };
+
+  Sweep find_sweep(const PassPlace& place) const {
+    const uint64_t number = sweep_of(place);
+    const uint64_t first = slots_above(place, number * sweep_depth_);
+    const uint64_t end = slots_above(place, (number + 1) * sweep_depth_);
+    return {place.pass,
+            Random(hash_values(setup_.key, Purpose::kStoreOrder, place.pass)).below(selection_.tokens()),
+            first, end,
+            Permutation(end - first, hash_values(setup_.key, Purpose::kRowOrder, place.pass, number))};
+  }
+
   static uint64_t ceiling(uint64_t amount, uint64_t unit) { return (amount + unit - 1) / unit; }
 
   // The depth at which the pass's rows start.
@@ -81,6 +95,7 @@ class WindowRows final : public SourceRows {
 
   uint64_t start_of(uint64_t row) const {
     const size_t count = pattern_->examples.size();
+    if (count == 1) return row * pattern_->starts.back();
     return row / count * pattern_->starts.back() + pattern_->starts[row % count];
   }
 
@@ -99,6 +114,7 @@ class WindowRows final : public SourceRows {
   }
 
   std::pair<uint64_t, uint64_t> row_and_stripe(const PassPlace& place, uint64_t slot) const {
+    if (stripes_ == 1) return {slot, 0};
     const uint64_t full_rows = rows_above(place, last_stripe_);
     if (slot < full_rows * stripes_) return {slot / stripes_, slot % stripes_};
     slot -= full_rows * stripes_;
@@ -117,6 +133,7 @@ class WindowRows final : public SourceRows {
   uint64_t stripe_;  // In tokens.
   uint64_t stripes_;
   uint64_t last_stripe_;
+  Sweep sweep_;  // Of the last row that was located.
 };
 
 }  // namespace
