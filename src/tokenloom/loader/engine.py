@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -14,6 +13,7 @@ from .._log import logger, printable, warn
 from .._threads import close_at_exit, usable_cores
 from ..host import CacheLimits
 from ..inputs import Services
+from ..recipe.layouts import BestFit
 from ..recipe.recipe import Recipe
 from ..recipe.templates import Tokens
 from ..state.progress import Joined, Progress
@@ -116,11 +116,10 @@ def _topic(kind: _core.NoticeKind, message: str) -> object:
     return message.partition(": ")[2] if kind == _Kind.template else message
 
 
-@functools.cache
-def _tables_folder(cache: str) -> str | None:
+def _tables_folder() -> str | None:
     """Without one, the indexed order goes through an index anew in each run."""
     try:
-        os.makedirs(folder := os.path.join(cache, "tables"), exist_ok=True)
+        os.makedirs(folder := os.path.join(cache_folder(), "tables"), exist_ok=True)
     except OSError:
         return None
     return folder
@@ -155,7 +154,8 @@ def _open_source(
         source.read_documents(documents, planned.holdout)
         source.holds_out_by_prompt = planned.holdout_by == "prompt"
         source.has_empty = planned.documents.has_empty
-        if plan.recipe.is_indexed and (folder := _tables_folder(cache_folder())):
+        has_table = source.has_empty or planned.source.holdout or isinstance(plan.layout, BestFit)
+        if plan.recipe.is_indexed and has_table and (folder := _tables_folder()):
             source.keep_tables_at(os.fsencode(os.path.join(folder, planned.documents.fingerprint)))
         if planned.documents.holds_eos:
             source.held_eos = plan.vocabulary.eos
