@@ -26,6 +26,8 @@ _TIMEOUT_SECONDS = 60.0
 _CHUNK_BYTES = 256 << 10  # Larger ones make malloc give pages back to the kernel and fault them in again.
 _MOST_SKIPPED_BYTES = 16 << 20  # For one read at random, from a server that ignores ranges.
 _POOLED_CONNECTIONS = 256  # To each server.
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+_ROUTE_VARIABLES = (*_PROXY_VARIABLES, *map(str.upper, _PROXY_VARIABLES), "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 
 class _Session(requests.Session):
@@ -48,17 +50,27 @@ def _session(pid: int) -> requests.Session:
     return session
 
 
-def get(url: str, headers: dict[str, str]) -> requests.Response:
-    """Follows redirects, raises for a status of failure, and leaves the body unread."""
+@functools.lru_cache(maxsize=64)
+def _route(session: requests.Session, server: str, variables: tuple[str | None, ...]) -> Any:
+    """The proxy and certificates for a server. Finding them anew would double the cost of a small request."""
+    return session.merge_environment_settings(server, {}, True, None, None)
+
+
+@functools.lru_cache(maxsize=1024)
+def _bare_request(session: requests.Session, url: str) -> requests.PreparedRequest:
     parts = urlsplit(url)
     login = (unquote_to_bytes(parts.username or ""), unquote_to_bytes(parts.password or ""))
-    response = _session(os.getpid()).get(
-        url,
-        headers=headers,
-        auth=requests.auth.HTTPBasicAuth(*login) if any(login) else lambda request: request,
-        stream=True,
-        timeout=_TIMEOUT_SECONDS,
-    )
+    auth = requests.auth.HTTPBasicAuth(*login) if any(login) else lambda request: request
+    return session.prepare_request(requests.Request("GET", url, auth=auth))
+
+
+def get(url: str, headers: dict[str, str]) -> requests.Response:
+    """Follows redirects, raises for a status of failure, and leaves the body unread."""
+    session = _session(os.getpid())
+    request = _bare_request(session, url).copy()
+    request.headers.update(headers)
+    route = _route(session, server_of(url), tuple(map(os.environ.get, _ROUTE_VARIABLES)))
+    response = session.send(request, timeout=_TIMEOUT_SECONDS, **route)
     if response.status_code >= 300:
         response.close()
         raise requests.HTTPError(response=response)
