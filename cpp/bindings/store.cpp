@@ -185,6 +185,7 @@ void bind_store(nb::module_& module) {
           opened = open_megatron(paths, access_for(shuffled), valid);
         }
         std::vector<nb::bytes> warnings;
+        warnings.reserve(opened.warnings.size());
         for (const std::string& warning : opened.warnings)
           warnings.emplace_back(warning.data(), warning.size());
         return std::pair(Documents{opened.documents}, warnings);

@@ -111,6 +111,9 @@ def test_exports_read_back_as_the_megatron_one_does(tmp_path):
     assert listed(flat) == listed(megatron)
     assert [flat.text_hash(i) for i in range(len(flat))] == [megatron.text_hash(i) for i in range(len(flat))]
     assert listed(opened(tmp_path / "llmc", "llmc")) == [[EOS, *ids[:-1]] for ids in listed(megatron)]
+    tokenize(SAMPLE / "en", "--format", "llmc", "--extra-ids", 1, out=tmp_path / "other")
+    with pytest.raises(tl.RecipeError, match="exported with another tokenizer"):
+        loader({"path": tmp_path / "other", "format": "llmc"})
     holdout = {"holdout": {"fraction": 0.3, "part": "train"}}
     sources = [
         {"path": tmp_path / "megatron"},
@@ -153,7 +156,7 @@ def test_the_pass_is_made_once_and_again_for_a_changed_file(tmp_path, monkeypatc
 
 def test_a_wrong_or_missing_dtype_is_named(tmp_path):
     ids = ended(make_documents())[:1000]
-    for dtype in ("uint16", "uint32"):
+    for dtype in ("uint16", "uint32", "int64"):
         np.array(ids, dtype).tofile(tmp_path / f"{dtype}.bin")
     np.array([*ids, TOKENIZER.vocab_size], "uint16").tofile(tmp_path / "outside.bin")
     np.save(tmp_path / "ids.npy", np.array(ids, "int32"))
@@ -169,6 +172,8 @@ def test_a_wrong_or_missing_dtype_is_named(tmp_path):
         ("uint16.bin", None, None, "set format: bin or llmc"),
         ("uint16.bin", "bin", "uint32", "token 0, read as uint32.*Check `dtype`"),
         ("uint32.bin", "bin", "uint16", "every other id.*Set dtype: uint32"),
+        ("int64.bin", "bin", "uint16", "its ids are wider"),
+        ("int64.bin", "bin", "uint32", "Set dtype: uint64"),
         ("outside.bin", "bin", "uint16", f"outside.bin: token 1,000.*the id {TOKENIZER.vocab_size}"),
         ("outside.bin", "bin", "uint32", "no whole number of uint32"),
         ("ids.npy", "npy", "uint16", "says that its ids are int32"),

@@ -1,6 +1,7 @@
 """Stores behind URLs, read by ranges."""
 
 import itertools
+import json
 import multiprocessing
 import os
 import pickle
@@ -67,6 +68,23 @@ def test_rows_equal_the_local_ones_though_connections_are_cut(local, url, web, l
     web.fault = lambda request: rng.randrange(3000) if rng.random() < 0.2 else None
     keys = {"layout": layout, "dp_rank": 1, "dp_size": 3, "batch_size": 2}
     assert rows(url, **keys) == rows(local, **keys) != []
+
+
+def test_a_loss_mask_comes_with_the_ids_of_each_of_several_sources(local, url, web, tmp_path):
+    records = [{"prompt": f"Say {n}.", "completion": f" {n}" * (n % 9 + 1)} for n in range(200)]
+    (tmp_path / "pairs.jsonl").write_text("\n".join(map(json.dumps, records)))
+    tokenize(tmp_path / "pairs.jsonl", "--template", "completion", out=tmp_path / "masked")
+
+    def labels(root):
+        sources = [f"{root}/masked", f"{root}/store"]
+        with tl.Loader(
+            sources=sources, seq_len=512, order="indexed", layout="best_fit", shuffle=False
+        ) as opened:
+            return [batch["labels"].tolist() for batch in opened]
+
+    assert labels(web.url) == labels(tmp_path) != []
+    with pytest.raises(tl.RecipeError, match="only one keeps a loss mask"):
+        tl.Store([url, f"{web.url}/masked"])
 
 
 def test_a_state_moves_between_a_remote_store_and_its_copy(local, url):

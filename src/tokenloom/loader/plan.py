@@ -9,6 +9,7 @@ from typing import Any
 
 from .. import _core
 from ..catalog import Listing
+from ..catalog.folder import in_parallel
 from ..errors import RecipeError
 from ..inputs import Input, list_files
 from ..recipe.layouts import Crop
@@ -88,12 +89,20 @@ class Plan:
         self.tokenize = tokenize
         named = list(zip(recipe.sources, source_names(recipe.sources), strict=True))
         self._anchored_sources = tuple(_anchored(source, name) for source, name in named)
-        self.sources: list[PlannedSource] = []
-        for number, (source, name) in enumerate(named):
-            if source.weight != 0:
-                listing = (listings or {}).get(name) or list_files(source)
-                self.sources.append(PlannedSource.of(source, name, listing, bool(recipe.shuffle)))
-                self.sources[-1].number = number
+
+        def plan_source(number: int) -> PlannedSource:
+            source, name = named[number]
+            listing = (listings or {}).get(name) or list_files(source)
+            planned = PlannedSource.of(source, name, listing, bool(recipe.shuffle))
+            planned.number = number
+            return planned
+
+        numbers = [number for number, source in enumerate(recipe.sources) if source.weight != 0]
+        # Opening a remote store is a few requests, one after another.
+        waits = recipe.is_indexed and all(
+            isinstance(source.path, str) and "://" in source.path for source in recipe.sources
+        )
+        self.sources = in_parallel(plan_source, numbers) if waits else list(map(plan_source, numbers))
         _set_weights(self.sources)
         stores = {source.name: source.documents for source in self.sources if source.documents}
         if stores and not tokenize:

@@ -188,7 +188,9 @@ def _sample(path: str) -> str:
 def export_tokenizers(listing: Listing) -> set[str]:
     """The fingerprints of the tokenizers that made those local files which are our own exports."""
     paths = {
-        file.path for file in listing.files if not file.is_remote and file.path.endswith((".arrow", ".idx"))
+        file.path
+        for file in listing.files
+        if not file.is_remote and file.path.endswith((".arrow", ".idx", ".bin"))
     }
     found = set()
     for folder in {os.path.dirname(path) for path in paths}:

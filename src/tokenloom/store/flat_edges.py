@@ -137,12 +137,13 @@ def _scan(file: FlatFile, rule: Rule, path: str, stop: threading.Event) -> Edges
 
 def _check_width(file: FlatFile, ids: NDArray[Any], rule: Rule) -> None:
     """Ids that are read at half their width are all valid, but every other one is an upper half."""
+    if file.dtype.itemsize == 8:
+        return
     largest_half = max(rule.vocab_size - 1, *rule.marks, 0) >> 8 * file.dtype.itemsize
-    if len(ids) >= 16 and ids[1::2].max() <= largest_half < np.median(ids[::2]) and ids[::2].std() > 0:
+    if len(ids) >= 16 and ids[1::2].max() <= largest_half < ids[::2].max() and ids[::2].std() > 0:
         raise DataError(
-            f"{file.label}: read as {file.dtype}, every other id is "
-            f"{'0' if largest_half == 0 else 'near 0'}, so its ids are wider. Set dtype: "
-            f"{'int64' if file.dtype.itemsize == 4 else f'uint{16 * file.dtype.itemsize}'}."
+            f"{file.label}: read as {file.dtype}, every other id is 0 or near it, so its ids are wider. "
+            f"Set dtype: uint{16 * file.dtype.itemsize}."
         )
 
 

@@ -27,7 +27,12 @@ _CHUNK_BYTES = 256 << 10  # Larger ones make malloc give pages back to the kerne
 _MOST_SKIPPED_BYTES = 16 << 20  # For one read at random, from a server that ignores ranges.
 _POOLED_CONNECTIONS = 256  # To each server.
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
-_ROUTE_VARIABLES = (*_PROXY_VARIABLES, *map(str.upper, _PROXY_VARIABLES), "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+_ROUTE_VARIABLES = (
+    *_PROXY_VARIABLES,
+    *map(str.upper, _PROXY_VARIABLES),
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+)
 
 
 class _Session(requests.Session):
