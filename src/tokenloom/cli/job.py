@@ -28,6 +28,14 @@ _COUNTS = {
 }
 
 
+def add_via_flag(group: argparse._ArgumentGroup) -> None:
+    group.add_argument(
+        "--tokenizer-via",
+        choices=("file", "transformers"),
+        help="whose ids to give: the tokenizer's own file's (default), or AutoTokenizer's",
+    )
+
+
 def add_job_flags(group: argparse._ArgumentGroup) -> None:
     group.add_argument(
         "--on-error",

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from ..errors import RecipeError
 from . import values
 from .console import Console
-from .job import add_job_flags, run_job
+from .job import add_job_flags, add_via_flag, run_job
 
 if TYPE_CHECKING:
     from ..recipe.source import Source
@@ -48,6 +48,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("job")
     add = group.add_argument
     add("--tokenizer", required=True, metavar="T", help="a Hub name, folder or file")
+    add_via_flag(group)
     add(
         "--path",
         type=values.not_empty,
@@ -122,7 +123,11 @@ def run(args: argparse.Namespace, console: Console) -> None:
         inputs=inputs,
         out=args.path,
         tokenizer=args.tokenizer,
-        tokenizer_options={"special_text": "match"},
+        tokenizer_options={
+            "special_text": "match",
+            **({"via": args.tokenizer_via} if args.tokenizer_via else {}),
+        },
+        warns_of_transformers=True,
         format="hf",
         on_error=args.on_error,
         shuffle=True,

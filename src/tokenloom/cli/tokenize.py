@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from ..errors import RecipeError
 from . import values
 from .console import Console
-from .job import add_job_flags, run_job
+from .job import add_job_flags, add_via_flag, run_job
 
 if TYPE_CHECKING:
     from ..recipe.templates import Template
@@ -49,9 +49,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="a larger record is bad (default: 256M)",
     )
 
-    add = parser.add_argument_group("tokenizer").add_argument
+    group = parser.add_argument_group("tokenizer")
+    add = group.add_argument
     add("--tokenizer", metavar="T", help="a Hub name, folder or file; required unless an input is a store")
     add("--tokenizer-revision", metavar="REV", help="a Hub tokenizer's branch, tag or commit")
+    add_via_flag(group)
     add(
         "--add-token",
         action="append",
@@ -136,6 +138,7 @@ def run(args: argparse.Namespace, console: Console) -> None:
 
     options = {
         "revision": args.tokenizer_revision,
+        "via": args.tokenizer_via,
         "add_tokens": args.add_token,
         "extra_ids": args.extra_ids,
         "bos": args.bos,

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from .._log import warn
 from ..errors import RecipeError
-from ..tokenizer import Tokenizer, details
+from ..tokenizer import Tokenizer, details, warn_if_transformers_differs
 
 if TYPE_CHECKING:
     from ..store.documents import Documents
@@ -27,6 +28,9 @@ class Vocabulary:
             self._given = Tokenizer.load(given)
         elif reads_text:
             raise RecipeError("the recipe needs a tokenizer, since not every source is a token store")
+        if self._given and reads_text and "transformers" in sys.modules:
+            fix = "For AutoTokenizer's, give the tokenizer `via: transformers`; `via: file` ends this warning"
+            warn_if_transformers_differs(self._given, fix)
 
         self.bos: int | None = None
         self.eos: int | None = None

@@ -13,7 +13,7 @@ from ..recipe.source import without_unweighted
 from ..recipe.templates import Text
 from ..store.documents import StoreDocuments
 from ..store.folder import listed_stores
-from ..tokenizer import Tokenizer, details
+from ..tokenizer import Tokenizer, details, warn_if_transformers_differs
 from .files import digest
 from .settings import Settings
 from .texts import TextInput
@@ -51,6 +51,9 @@ class Inputs:
         self._stamps = self._read_stamps()
         self.tokenizer = self._load_tokenizer()
         self.special_text = self._choose_special_text()
+        if settings.warns_of_transformers and self.texts:
+            fix = "For AutoTokenizer's, give --tokenizer-via transformers; the value file ends this warning"
+            warn_if_transformers_differs(self.tokenizer, fix, add_special_tokens=True)
 
     def _check_apart(self, listing: Listing) -> None:
         out = os.path.join(os.path.realpath(os.path.expanduser(self.settings.out)), "")

@@ -266,10 +266,15 @@ class _Job:
         counts = {**tokenized.counts, **mixing}
         for store in self._inputs.stores.values():
             counts = {name: count + store.manifest.counts.get(name, 0) for name, count in counts.items()}
+        via = details(self._inputs.tokenizer).via
         manifest = Manifest(
             id_bytes=self._framing.id_bytes,
             tokenizer=self._tokenizer_entry,
-            settings={"field": self._settings.field, **self._order},
+            settings={
+                "field": self._settings.field,
+                **self._order,
+                **({} if via == "file" else {"tokenizer_via": via}),
+            },
             counts=counts,
             tokenizer_files=list_tokenizer_files(self._folder.work),
             files=tokenized.files,

@@ -1,7 +1,8 @@
 """Text to token ids, exactly as the reference libraries give them."""
 
 from ._batch import EncodedBatch
+from ._comparison import warn_if_transformers_differs
 from ._details import Details
 from ._tokenizer import Tokenizer, details
 
-__all__ = ["Details", "EncodedBatch", "Tokenizer", "details"]
+__all__ = ["Details", "EncodedBatch", "Tokenizer", "details", "warn_if_transformers_differs"]

@@ -12,7 +12,7 @@ from .. import _core
 from .._log import logger, printable, warn
 from .._threads import Service
 from ..errors import RecipeError
-from . import _files
+from . import _files, _transformers
 from ._loading import Loaded
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ class Details:
         self.native = loaded.native()
         self.settings = {key: settings[key] for key in _KEPT_KEYS if key in settings}
         self.config = files.config
+        self.via = _transformers.via_of(files)
         self.special_text: str = settings.get("special_text", "plain")
         self.special_wrap = (loaded.ids_before, loaded.ids_after)
         self.fingerprint = f"{as_loaded.fingerprint:016x}"

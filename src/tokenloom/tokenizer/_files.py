@@ -35,6 +35,7 @@ class Files(NamedTuple):
     content: bytes
     is_json: bool
     config: dict[str, Any]
+    home: str | None = None  # The folder from which AutoTokenizer could load it, until a `via` is chosen.
 
 
 def find(source: Any, revision: str | None) -> tuple[Files, dict[str, Any]]:
@@ -154,7 +155,8 @@ def _read(path: Path) -> Files:
     content = _read_bytes(path)
     config = _read_config(path.parent)
     is_json = path.suffix.lower() == ".json" or (path.suffix != ".model" and content.startswith(b"{"))
-    return Files(str(path), content, is_json, config)
+    home = str(path.absolute().parent) if path.name in _VOCABULARIES else None
+    return Files(str(path), content, is_json, config, home)
 
 
 def _download(name: str, revision: str | None) -> Path:

@@ -55,8 +55,14 @@ def _special_text(key: str, value: Any) -> str:
     return str(value)
 
 
+def _via(key: str, value: Any) -> str:
+    check_choice(value, ("file", "transformers"), f"tokenizer: {key}")
+    return str(value)
+
+
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "revision": _revision,
+    "via": _via,
     "add_tokens": _add_tokens,
     "extra_ids": _extra_ids,
     "bos": _token_or_id,

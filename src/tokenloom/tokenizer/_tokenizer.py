@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import RecipeError
 from ..recipe.checks import whole_number
-from . import _files, _loading, _settings
+from . import _files, _loading, _settings, _transformers
 from ._batch import EncodedBatch
 from ._details import Details
 
@@ -35,7 +35,7 @@ class Tokenizer:
     def load(cls, source: Any = None, /, **settings: Any) -> Tokenizer:
         """Loads a tokenizer.json, a SentencePiece .model, a folder, a Hub name or a live object.
 
-        The settings are `revision`, `add_tokens`, `extra_ids`, `bos`, `eos`, `pad` and `special_text`.
+        The settings are `revision`, `via`, `add_tokens`, `extra_ids`, `bos`, `eos`, `pad` and `special_text`.
         `source` may also be a mapping of these and `path`, or a Tokenizer to take as the starting point.
         """
         if isinstance(source, Mapping):
@@ -55,7 +55,14 @@ class Tokenizer:
         else:
             files, earlier = _files.find(source, settings.get("revision"))
             earlier = _settings.checked(earlier)
-        if isinstance(source, Tokenizer) and not (settings.get("add_tokens") or settings.get("extra_ids")):
+        is_rebuilt = settings.get("via") == "transformers" and not hasattr(source, "backend_tokenizer")
+        if is_rebuilt:
+            files = _transformers.rebuild(files, settings.get("revision"))
+        if "via" in settings:
+            files = files._replace(home=None)
+        if isinstance(source, Tokenizer) and not (
+            is_rebuilt or settings.get("add_tokens") or settings.get("extra_ids")
+        ):
             loaded = source._details.as_loaded
         else:
             saved, given = earlier.get("add_tokens", []), settings.get("add_tokens", [])
