@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import hashlib
 import os
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
@@ -18,6 +19,8 @@ Fields = Sequence[Sequence[str]] | None
 _SPLIT_BYTES: int = _core.SPLIT_BYTES
 _CORE_FORMATS = dict(_core.Format.__members__)
 _LARGE_COMPRESSED_BYTES = 10**9
+# What os.fsencode does, without its cost for each of many files.
+_FILE_NAMES = (sys.getfilesystemencoding(), sys.getfilesystemencodeerrors())
 
 
 class File(NamedTuple):
@@ -33,7 +36,7 @@ class File(NamedTuple):
         return not self.path.startswith("/")
 
     def to_core(self) -> _core.InputFile:
-        path, label = os.fsencode(self.path), os.fsencode(self.label)
+        path, label = (self.path.encode(*_FILE_NAMES), self.label.encode(*_FILE_NAMES))
         return _core.InputFile(path, label, self.size, _CORE_FORMATS[self.format], self.is_remote)
 
 
@@ -66,7 +69,7 @@ class Listing:
     memory: MemoryData | None = None
     splits: tuple[Split, ...] = ()
 
-    @property
+    @functools.cached_property
     def stored_bytes(self) -> int:
         return sum(file.size for file in self.files) if self.memory is None else self.memory.size
 
@@ -95,4 +98,12 @@ class Listing:
 
 
 def cut_into_splits(files: Sequence[File]) -> tuple[Split, ...]:
-    return tuple(map(Split._make, _core.cut_into_splits([file.to_core() for file in files], _SPLIT_BYTES)))
+    splits = []
+    for number, file in enumerate(files):
+        if file.size <= _SPLIT_BYTES:  # Asking the engine would cost more than reading a small file does.
+            splits.append(Split(number, 0, file.size, file.size))
+        else:
+            splits += (
+                Split(number, *cut[1:]) for cut in _core.cut_into_splits([file.to_core()], _SPLIT_BYTES)
+            )
+    return tuple(splits)
