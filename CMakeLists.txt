@@ -39,6 +39,9 @@ target_compile_options(tokenloom PRIVATE ${tokenloom_flags})
 target_include_directories(tokenloom PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                            INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/tokenloom>)
 target_link_libraries(tokenloom PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+if(APPLE)  # Linux has iconv in its C library.
+  target_link_libraries(tokenloom PUBLIC iconv)
+endif()
 # Parsing these again for each file would be up to half of the build's time.
 target_precompile_headers(tokenloom PRIVATE <algorithm> <functional> <future> <map> <memory> <optional> <span>
                           <string> <unordered_map> <variant> <vector>)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "io/utf16_stream.hpp"
 #include "io/zstd_stream.hpp"
 #include "tokenloom/error.hpp"
 #include "unicode/utf8.hpp"
@@ -112,7 +113,8 @@ DecodedText decode_text(std::unique_ptr<ByteStream> stored, const DecodeOptions&
   const std::string_view head = text.stream->head();
   refuse_other_kinds(head);
   if (head.starts_with("\xff\xfe") || head.starts_with("\xfe\xff")) {
-    continue_with(foreign(head[0] == '\xff' ? "utf-16-le" : "utf-16-be", std::move(text.stream)));
+    continue_with(
+        decode_utf16(std::move(text.stream), head[0] == '\xff' ? std::endian::little : std::endian::big));
   } else if (options.named_compressed && text.is_plain) {
     refuse_damaged_header(head);
   }

@@ -10,8 +10,7 @@ namespace tokenloom {
 constexpr size_t kHeadBytes = 64 << 10;
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
-// Decodes what the engine cannot: "gzip", "bz2", "xz", "zstd" where there is no libzstd, and "utf-16-le" or
-// "utf-16-be" into UTF-8.
+// Decodes what the engine cannot: "gzip", "bz2", "xz", and "zstd" where there is no libzstd.
 using ForeignDecoder =
     std::function<std::unique_ptr<ByteStream>(std::string_view codec, std::unique_ptr<ByteStream>)>;
 

@@ -65,6 +65,28 @@ TEST_F(Reading, LocalFilesNeedNoHost) {
   EXPECT_THROW(read_all(*open_local_files({write("e.parquet", "PAR1")})), DataError);
 }
 
+TEST_F(Reading, Utf16NeedsNoHost) {
+  // After the mark, every read of a power of two ends inside a pair of surrogates.
+  std::u16string text = u"\ufeff";
+  std::string expected;
+  for (int i = 0; i < 40'000; ++i) {
+    text += u"😀";
+    expected += "😀";
+  }
+  text += {u'日', char16_t{0xd800}, u'a', char16_t{0xdc00}};
+  expected +=
+      "日\xed\xa0\x80"
+      "a\xed\xb0\x80";
+  for (const int first_shift : {0, 8}) {
+    std::string bytes;
+    for (const char16_t unit : text)
+      bytes += {static_cast<char>(unit >> first_shift), static_cast<char>(unit >> (8 - first_shift))};
+    EXPECT_EQ(read_all(*open_local_files({write("a.txt", bytes)})), Records{expected});
+    for (const size_t size : {4, 7})
+      EXPECT_THROW(read_all(*open_local_files({write("a.txt", bytes.substr(0, size))})), DataError);
+  }
+}
+
 // The fixture is the Snappy file with first-version pages and no checksums that fuzz/parquet_seeds.py writes.
 TEST_F(Reading, ParquetTextNeedsNoHostAndDamageIsSafe) {
   const auto read = [this](const std::string& content) {

@@ -1,8 +1,7 @@
-"""UTF-16, gzip, bz2, xz, and zstd where there is no libzstd, in few large calls that release the GIL."""
+"""gzip, bz2, xz, and zstd where there is no libzstd, in few large calls that release the GIL."""
 
 from __future__ import annotations
 
-import codecs
 import sys
 from typing import Any
 
@@ -30,23 +29,6 @@ def _new_decoder(codec: str) -> Any:
     else:
         from backports import zstd
     return zstd.ZstdDecompressor(options={zstd.DecompressionParameter.window_log_max: 31})
-
-
-class Transcoding:
-    """Text into UTF-8. A lone surrogate becomes three bytes that are not UTF-8, so only its record is bad."""
-
-    def __init__(self, encoding: str) -> None:
-        self._decoder = codecs.getincrementaldecoder(encoding)("surrogatepass")
-
-    def serve(self, channel: _core.SourceChannel, call: _core.SourceCall) -> None:
-        more = call.take_input()
-        if not more and self._decoder.getstate()[0]:
-            raise DataError("the UTF-16 text ends inside a character, so the file is truncated")
-        text = self._decoder.decode(more)
-        channel.answer_bytes(call, [text.encode("utf-8", "surrogatepass")], True, not more)
-
-    def close(self) -> None:
-        pass
 
 
 class Decoding:

@@ -143,9 +143,9 @@ class Host(Service):
         """Imports late, since pyarrow and the HTTP client are slow to load and most runs need neither."""
         listing, fields, max_record_bytes = self._sources[call.source]
         if call.kind == _core.SourceRequest.decode:
-            from .decoders import Decoding, Transcoding
+            from .decoders import Decoding
 
-            return Transcoding(call.codec) if call.codec.startswith("utf") else Decoding(call.codec)
+            return Decoding(call.codec)
         if call.kind == _core.SourceRequest.fetch:
             from .fetching import Fetching
 
