@@ -4,8 +4,10 @@
 
 #include "bindings/channel.hpp"
 #include "formats/arrow_rows.hpp"
+#include "formats/parquet/chunk_reader.hpp"
 #include "formats/parquet/row_groups.hpp"
 #include "host/host.hpp"
+#include "io/expansion.hpp"
 
 // Answers are copied, so the engine never holds memory whose release would need the GIL.
 namespace tokenloom::bindings {
@@ -90,6 +92,9 @@ auto find_parquet_split(const nb::bytes& footer, uint64_t file_size, uint64_t be
 
 void bind_source_host(nb::module_& module) {
   module.def("find_parquet_split", find_parquet_split);
+  module.def("largest_parquet_page",
+             [](const nb::bytes& chunk) { return parquet::largest_page({chunk.c_str(), chunk.size()}); });
+  module.def("expands_too_far", expands_too_far);
   nb::enum_<HostRequest::Kind>(module, "SourceRequest")
       .value("fetch", HostRequest::Kind::kFetch)
       .value("decode", HostRequest::Kind::kDecode)

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/interruption.hpp"
+#include "io/expansion.hpp"
 #include "tokenloom/buffer.hpp"
 #include "tokenloom/error.hpp"
 
@@ -113,10 +114,12 @@ class ZstdStream : public ByteStream {
                           "); copy or download the file again");
         }
         in_frame_ = result != 0;
+        check_window(out.position);
         if (out.position > 0) return out.position;
         if (in_.position < in_.size) continue;
       }
       in_ = {in_.data, source_->read({in_.data, input_.capacity()}), 0};
+      stored_bytes_ += in_.size;
       if (in_.size > 0) continue;
       if (in_frame_)
         throw DataError("the zstd data ends early, so the file is truncated; copy or download it again");
@@ -127,12 +130,25 @@ class ZstdStream : public ByteStream {
  private:
   static constexpr size_t kLargestInput = 256 << 10;
 
+  // A window takes memory only as it fills, and small files that are piped through --long=31 declare 2 GiB.
+  void check_window(size_t just_decoded) {
+    frame_bytes_ += just_decoded;
+    if (expands_too_far(stored_bytes_, std::min<uint64_t>(frame_bytes_, zstd_.size_of(context_.get())))) {
+      throw DataError("the zstd data expands more than " + std::to_string(kMostExpansion) +
+                      " times into a window of over " + std::to_string(kHeldFreelyBytes >> 20) +
+                      " MiB, which is past the limit; compress it again without --long");
+    }
+    if (!in_frame_) frame_bytes_ = 0;
+  }
+
   const Library& zstd_;
   std::unique_ptr<ByteStream> source_;
   std::unique_ptr<void, void (*)(void*)> context_;
   Buffer<char> input_;
   Cursor in_{};
   bool in_frame_ = false;
+  uint64_t stored_bytes_ = 0;
+  uint64_t frame_bytes_ = 0;  // Decoded so far.
 };
 
 }  // namespace

@@ -1,14 +1,17 @@
 """Input past a limit is refused in one line, and reading can be stopped anywhere."""
 
 import gzip
+import json
 import signal
 import subprocess
 import sys
 import time
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from support.data import SMALL_TOKENIZER, zstd
-from support.reading import TEXT, Kind, opened, rows
+from support.reading import TEXT, Kind, opened, rows, texts
 
 from tokenloom import DataError
 
@@ -51,6 +54,55 @@ def test_a_record_that_decompresses_without_end_is_refused_at_the_limit(tmp_path
     (tmp_path / "a.txt.zst").write_bytes(zstd.compress(b"a" * (16 << 20)) * 60_000)  # A terabyte.
     with pytest.raises(DataError, match=r"a\.txt\.zst.*longer than the limit of 1 MiB"):
         rows(tmp_path / "a.txt.zst", TEXT, max_record_bytes=1 << 20)
+
+
+def test_a_long_zstd_window_is_refused_only_once_a_tiny_file_fills_it(tmp_path):
+    def write(blank_mib):
+        packer = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 31})
+        # The compressor's header declares the window. Blocks of one repeated byte are quicker made by hand.
+        start = packer.compress(b'{"text": "a"}\n', packer.FLUSH_BLOCK)
+        spaces = (2 | 128 << 13).to_bytes(3, "little") + b" "
+        line_end = (2 | 1 << 3).to_bytes(3, "little") + b"\n"
+        (tmp_path / "a.jsonl.zst").write_bytes(start + (spaces * 8 + line_end) * blank_mib + b"\1\0\0")
+        return tmp_path / "a.jsonl.zst"
+
+    assert texts(write(4)) == ["a"]
+    with pytest.raises(DataError, match=r"a\.jsonl\.zst.*expands more than 256 times.*without --long"):
+        texts(write(2000))
+
+
+@pytest.mark.parametrize("fields", [TEXT, None])
+def test_a_tiny_parquet_file_cannot_ask_for_a_huge_page(tmp_path, fields, huge_page):
+    (tmp_path / "a.parquet").write_bytes(huge_page)
+    with pytest.raises(DataError, match=r"a\.parquet: a Parquet page expands from .* to 545,26\d,\d+ bytes"):
+        rows(tmp_path / "a.parquet", fields)
+
+
+def test_a_parquet_chunk_of_small_pages_may_expand_any_amount(tmp_path):
+    (tmp_path / "a.parquet").write_bytes(repetitive_parquet(rows_a_page=1))
+    with opened(tmp_path / "a.parquet", None) as core:
+        assert json.loads(core.open(0).read()[0][1]) == {"text": "a" * 2**20}
+
+
+def repetitive_parquet(rows_a_page):
+    """520 MiB of text in one row group."""
+    text = pa.array(["a" * 2**20] * rows_a_page)
+    file = pa.BufferOutputStream()
+    table = pa.table({"text": pa.chunked_array([text] * (520 // rows_a_page))})
+    pq.write_table(
+        table,
+        file,
+        compression="zstd",
+        use_dictionary=False,
+        write_statistics=False,
+        data_page_size=rows_a_page << 20,
+    )
+    return file.getvalue().to_pybytes()
+
+
+@pytest.fixture(scope="module")
+def huge_page():
+    return repetitive_parquet(rows_a_page=520)
 
 
 PROGRAMS = {

@@ -7,6 +7,7 @@
 #include "base/interruption.hpp"
 #include "formats/parquet/thrift.hpp"
 #include "io/crc32.hpp"
+#include "io/expansion.hpp"
 #include "io/snappy.hpp"
 #include "io/zstd_stream.hpp"
 
@@ -22,6 +23,21 @@ constexpr uint64_t kLargestPage = 1 << 30;
 constexpr uint64_t kLargestDictionary = 1 << 23;  // In values.
 
 }  // namespace
+
+uint64_t largest_page(std::string_view chunk) {
+  uint64_t largest = 0;
+  while (!chunk.empty()) {
+    uint64_t stored_size = 0;
+    ThriftReader in(chunk);
+    in.fields([&](int64_t id) {
+      if (id == 2) largest = std::max(largest, in.count());
+      if (id == 3) stored_size = in.count();
+    });
+    chunk = in.rest();
+    take_bytes(chunk, stored_size);
+  }
+  return largest;
+}
 
 struct ChunkReader::PageHeader {
   int64_t type = -1;
@@ -88,6 +104,7 @@ ChunkReader::PageHeader ChunkReader::read_header() {
   });
   held_ = in.rest();
   require(header.encoding >= 0 && std::max(header.size, header.stored_size) <= kLargestPage);
+  require(!expands_too_far(header.stored_size, header.size));
   return header;
 }
 

@@ -11,6 +11,9 @@
 
 namespace tokenloom::parquet {
 
+// The decompressed size of the largest page in a chunk's stored bytes, whatever its type and codec.
+uint64_t largest_page(std::string_view chunk);
+
 // Decodes the strings of one chunk after another, a page at a time and into the same buffers.
 // Throws DataError at damage, and at any codec or encoding but the usual ones.
 class ChunkReader {

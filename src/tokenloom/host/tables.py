@@ -33,8 +33,11 @@ def open_table(
     source = _open(file, stop)
     try:
         try:
-            read = _read_parquet if file.format == "parquet" else _read_arrow
-            selection, batches, first_row, skip = read(source, file, call, fields)
+            selection, batches, first_row, skip = (
+                _read_parquet(source, file, call, fields, max_record_bytes)
+                if file.format == "parquet"
+                else _read_arrow(source, file, call, fields)
+            )
         except READ_ERRORS as error:
             raise DataError(_explain(source, file, error)) from None
     except DataError as error:
@@ -93,8 +96,21 @@ def _read_tail(source: Any, size: int) -> bytes:
     return tail[-wanted:]
 
 
+def _check_pages(source: Any, chunks: list[tuple[int, int, int]], max_record_bytes: int) -> None:
+    """pyarrow holds a page whole, however large. Only a chunk that expands too far is looked into."""
+    for offset, stored_size, size in chunks:
+        if min(offset, stored_size, size) >= 0 and _core.expands_too_far(stored_size, size):
+            source.seek(offset)
+            page = _core.largest_parquet_page(bytes(source.read(stored_size)))
+            if page > 2 * max_record_bytes and _core.expands_too_far(stored_size, page):
+                raise DataError(
+                    f"a Parquet page expands from at most {stored_size:,} to {page:,} bytes, which is past "
+                    "the limit; write the file again with smaller pages, or raise max_record_bytes"
+                )
+
+
 def _read_parquet(
-    source: Any, file: File, call: _core.SourceCall, fields: Fields
+    source: Any, file: File, call: _core.SourceCall, fields: Fields, max_record_bytes: int
 ) -> tuple[Selection, Iterator[Any], int, int]:
     tail = _read_tail(source, file.size)
     described = _parquet_module().ParquetReader()
@@ -114,6 +130,7 @@ def _read_parquet(
     ranges = []
     for _, group_rows, all_chunks in owned:
         chunks = [all_chunks[leaf] for leaf in leaves]
+        _check_pages(source, chunks, max_record_bytes)
         ranges += [(offset, offset + stored_size) for offset, stored_size, _ in chunks]
         if size := sum(size for _, _, size in chunks):
             most_rows = min(most_rows, _BATCH_BYTES * group_rows // max(size, _BATCH_BYTES // 64) + 1)
