@@ -30,7 +30,7 @@ with Loader(**recipe) as loader:
     for batch in itertools.islice(loader, count):
         digest = zlib.crc32(batch["input_ids"].tobytes(), digest)
     print(json.dumps([time.perf_counter() - start, time.process_time() - cpu, digest]))
-    time.sleep(count > 1)  # A pause lets it fetch as far ahead as it will.
+    time.sleep(2 if count > 1 else 0)  # A pause lets it fetch as far ahead as it will.
 """
 
 
