@@ -8,11 +8,9 @@
 // Origins say where each message's words are. What is left to decide is the template's own text between two
 // messages, which is cut at the first closer and after the last header:
 //
-//   ...dough with gas<|im_end|>\n<|im_start|>user\nAnd what stops it<|im_end|>\n<|im_start|>assistant\nThe
-//   heat [   message 2   ][ closer ]                    [   message 3   ]            [       header      ]
-//   [message 4
-//   ======== trained ==========                                                                       ==
-//   trained
+//   With gas<|im_end|>\n<|im_start|>user\nAnd then?<|im_end|>\n<|im_start|>assistant\nIt bakes
+//   [ reply][ closer ]                    [  user ]            [      header       ]  [ reply]
+//   ===== trained ====                                                                =trained
 namespace tokenloom::chat {
 
 // What a template writes around a reply. src/tokenloom/chat/probing.py finds it out. Any may be empty.

@@ -8,10 +8,10 @@ import random
 
 import numpy as np
 import pytest
-from support.data import write_jsonl
+from support.data import SMALL_TOKENIZER, write_jsonl
 from support.inspection import found, write_recipe
 from support.loaders import EOS, Job, all_rows, make_loader, make_texts, names_of, split_rows, tokens_of
-from support.stores import tokenize
+from support.stores import tokenize, write_sparse_store
 
 import tokenloom as tl
 
@@ -258,6 +258,28 @@ def test_a_state_is_small_with_many_sources(stores):
         assert len(json.dumps(loader.state_dict())) < 2000 + 100 * count
 
 
+def test_a_source_takes_under_100_bytes_of_a_state_late_in_a_large_run(tmp_path):
+    write_sparse_store(tmp_path / "big", shards=1, documents=2000, length=700_000, links=5)
+
+    def state_size(count):
+        sources = [
+            {"path": tmp_path / "big", "name": f"a-rather-long-name-{i}", "weight": 0.9 + 1 / (i + 7)}
+            for i in range(count)
+        ]
+        state = None
+        for seq_len in (4096, 8192):
+            loader = make_loader(indexed(*sources, epochs=None, seq_len=seq_len))
+            if state:
+                with pytest.warns(UserWarning, match=f"tokens of {count} sources come again") as told:
+                    loader.load_state_dict(state, allow_changes=True)
+                assert len(told) == 1
+            loader.skip(count * 10**6)
+            state = loader.state_dict()
+        return len(json.dumps(state))
+
+    assert state_size(140) - state_size(100) < 100 * 40
+
+
 def test_a_pass_over_the_index_is_cached_and_a_damaged_cache_is_made_again(stores, tmp_path, monkeypatch):
     monkeypatch.setenv("TOKENLOOM_CACHE", str(tmp_path))
     recipe = indexed(stores["a"], layout="best_fit")
@@ -286,6 +308,52 @@ def test_a_pass_over_the_index_is_cached_and_a_damaged_cache_is_made_again(store
 def test_what_it_cannot_do_is_refused_when_the_loader_is_built(stores, keys, fix):
     with pytest.raises(tl.RecipeError, match=fix):
         make_loader(indexed(stores["a"]) | keys)
+
+
+@pytest.mark.parametrize("form", ["store", "megatron"])
+@pytest.mark.parametrize("holdout", [None, {"fraction": 0.5, "part": "train"}], ids=["all", "half"])
+@pytest.mark.parametrize(
+    "keys",
+    [{"layout": {"kind": "concat", "stride": 7}}, {"next_token_targets": True}, {"layout": "pad"}],
+    ids=str,
+)
+def test_what_is_left_out_takes_no_room_and_counts_once(stores, tmp_path, form, holdout, keys):
+    tokenize(stores["gaps"], "--format", form, out=tmp_path / "out")
+    recipe = indexed({"path": tmp_path / "out", "holdout": holdout}, tokenizer=SMALL_TOKENIZER, **keys)
+    counts = []
+    for order in ("indexed", "streaming"):
+        loader = make_loader(recipe, order=order, batch_size=64)
+        list(loader)
+        counts.append({key: count for key, count in loader.stats().items() if key != "sources"})
+    assert counts[0] == counts[1] | {"tokens_repeated": 0}
+    assert counts[0]["empty"] + counts[0]["held_out"] >= 34
+
+
+@pytest.mark.parametrize("number", [0, 1, 6, 7, 9])
+def test_a_state_whose_places_disagree_is_refused(stores, number):
+    recipe = indexed(*weighted(stores, a=1, b=2), epochs=None)
+    loader = make_loader(recipe)
+    loader.skip(30)
+    state = loader.state_dict()
+    lane = json.loads(state["lanes"]["0"])
+    numbers = lane["sources"][0]
+    numbers += [0] * (10 - len(numbers))
+    numbers[number] += 1
+    with pytest.raises(tl.StateError, match="other data"):
+        make_loader(recipe).load_state_dict(state | {"lanes": {"0": json.dumps(lane)}})
+
+
+def test_a_source_of_almost_no_weight_keeps_its_share_when_all_must_end(stores):
+    recipe = indexed(*weighted(stores, a=1, c=1e-30), stop="all_exhausted", source_ids=True, max_rows=2000)
+    assert sources_of(all_rows(recipe, batch_size=100)) == [0] * 2000
+
+
+def test_a_dropped_document_that_leaves_a_row_of_padding_says_so(tmp_path, caplog):
+    records = [{"prompt": prompt, "completion": "a"} for prompt in ("q", "long " * 50)]
+    (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, records)))
+    tokenize(tmp_path / "in.jsonl", "--template", "completion", out=tmp_path / "out")
+    assert len(all_rows(indexed(tmp_path / "out", layout="pad"))) == 2
+    assert "leaves a row of padding" in caplog.text
 
 
 def test_a_state_stays_in_its_order(stores):

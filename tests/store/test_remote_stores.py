@@ -133,6 +133,21 @@ def test_a_store_on_the_hub_is_pinned_to_its_commit(local, hub):
     assert documents(pickle.loads(pickle.dumps(store))) == documents(tl.Store(local))
 
 
+@pytest.mark.parametrize("name", ["short", "a-name-too-long-for-a-state-to-hold"])
+def test_a_resume_reads_a_store_at_the_saved_commit(local, hub, tmp_path, name):
+    recipe = {"sources": [{"path": "hf://datasets/uonlp/CulturaX", "name": name}], "order": "indexed"}
+    hub.commit(local)
+    with tl.Loader(**recipe, seq_len=512) as first:
+        first.skip(3)
+        state, expected = first.state_dict(), next(iter(first))["input_ids"].tolist()
+    write_corpus(tmp_path / "later", files=1, documents=20, words=80)
+    tokenize(tmp_path / "later", out=tmp_path / "later-store")
+    hub.commit(tmp_path / "later-store")
+    with tl.Loader(**recipe, seq_len=512) as second:
+        second.load_state_dict(state)
+        assert next(iter(second))["input_ids"].tolist() == expected
+
+
 def test_a_rank_fetches_little_but_its_rows_of_many_shards(tmp_path, web):
     write_sparse_store(tmp_path / "big", shards=300, documents=2000, length=700)
     store = tl.Store(f"{web.url}/big")

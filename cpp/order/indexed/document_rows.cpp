@@ -146,10 +146,6 @@ class PackedRows final : public SourceRows {
     }
   };
 
-  static size_t last_at_most(const std::vector<uint64_t>& totals, uint64_t value) {
-    return static_cast<size_t>(std::ranges::upper_bound(totals, value) - totals.begin()) - 1;
-  }
-
   Packing pack(uint64_t group, ReadCounts& counts) const {
     const uint64_t width = setup_.shape.width;
     const uint64_t first = group * group_size_;

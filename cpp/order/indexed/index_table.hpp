@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <span>
 #include <vector>
@@ -21,5 +22,10 @@ struct IndexPass {
 // For each column, the total before each group, and then that of all groups. It comes from the file that an
 // earlier call left, if that is whole.
 std::vector<std::vector<uint64_t>> index_table(const Source& source, const IndexPass& pass, Workers& workers);
+
+// The place of the last running total that does not pass `value`.
+inline size_t last_at_most(const std::vector<uint64_t>& totals, uint64_t value) {
+  return static_cast<size_t>(std::ranges::upper_bound(totals, value) - totals.begin()) - 1;
+}
 
 }  // namespace tokenloom

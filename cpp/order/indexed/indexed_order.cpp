@@ -28,9 +28,7 @@ class IndexedOrder final : public RowSource {
     std::vector<uint64_t> again(setup.sources.size());
     run_ = std::make_shared<IndexedRun>(setup, saved, again);
     saved_row_ = row_ = saved.row;
-    for (uint32_t source = 0; source < again.size(); ++source) {
-      if (again[source] > 0) count_repeat(source, again[source]);
-    }
+    count_repeats(again);
   }
 
   uint64_t plan(uint64_t first, uint64_t count, std::span<Row> own) override {
@@ -110,14 +108,21 @@ class IndexedOrder final : public RowSource {
 
   // Which documents come again is not known without reading them, so their number follows from the mean
   // length.
-  void count_repeat(uint32_t source, uint64_t tokens) {
-    const TokenDocuments& documents = *setup_.sources[source].documents;
-    SourceCounts& counts = added_.emplace_back(source, SourceCounts()).second;
-    counts.repeated_tokens = std::min(tokens, documents.token_count() + 2 * documents.size());
-    counts.read.repeated = 1 + counts.repeated_tokens / (1 + documents.token_count() / documents.size());
+  void count_repeats(std::span<const uint64_t> again) {
+    uint64_t total = 0;
+    for (uint32_t source = 0; source < again.size(); ++source) {
+      if (again[source] == 0) continue;
+      const TokenDocuments& documents = *setup_.sources[source].documents;
+      SourceCounts& counts = added_.emplace_back(source, SourceCounts()).second;
+      counts.repeated_tokens = std::min(again[source], documents.token_count() + 2 * documents.size());
+      counts.read.repeated = 1 + counts.repeated_tokens / (1 + documents.token_count() / documents.size());
+      total += counts.repeated_tokens;
+    }
+    if (added_.empty()) return;
+    const std::string whose =
+        added_.size() == 1 ? name_of(added_[0].first) : std::to_string(added_.size()) + " sources";
     notices_.push_back({Notice::Kind::kRestart, "with the new seq_len or layout, about " +
-                                                    std::to_string(counts.repeated_tokens) + " tokens of " +
-                                                    name_of(source) +
+                                                    std::to_string(total) + " tokens of " + whose +
                                                     " come again; stats() counts them in tokens_repeated"});
   }
 
@@ -128,9 +133,12 @@ class IndexedOrder final : public RowSource {
           {Notice::Kind::kFirstRepeat, name_of(planned.source) + " has been read through and starts again"});
     }
     if (planned.counts.read.dropped_documents > 0 && !std::exchange(told.drop, true)) {
-      notices_.push_back({Notice::Kind::kFirstDrop, "dropped a document of " + name_of(planned.source) +
-                                                        ": it does not fit a row, or what fits has nothing "
-                                                        "to train on; stats() counts such documents"});
+      std::string message = "dropped a document of " + name_of(planned.source) +
+                            ": it does not fit a row, or what fits has nothing to train on; stats() counts "
+                            "such documents";
+      if (planned.row.pieces.empty())
+        message += ". Each leaves a row of padding, with no label; layout best_fit leaves none";
+      notices_.push_back({Notice::Kind::kFirstDrop, std::move(message)});
     }
   }
 

@@ -83,8 +83,11 @@ IndexedRun::IndexedRun(const OrderSetup& setup, const SavedRun& from, std::vecto
   rows_before_ = timeline_->counts_before(from.row);
   for (uint32_t source = 0; source < count; ++source) {
     const uint64_t rows = from.sources[source] ? from.sources[source]->rows : 0;
-    if (rows < rows_before_[source])
-      throw StateError("the state is from other data: its sources gave other rows");
+    // A state holds each source's place both as it is and by its origin, and the two must agree.
+    const PassPlace now = place(source, rows_before_[source]);
+    const bool has_moved = from.sources[source] && from.row > from.origin;
+    if (rows < rows_before_[source] || (has_moved && now != from.sources[source]->now))
+      throw StateError("the state is damaged, or from other data: its sources gave other rows");
     rows_before_[source] = rows - rows_before_[source];
   }
 }

@@ -17,10 +17,6 @@ constexpr uint64_t kSmallStoreDocuments = 1 << 20;
 constexpr uint64_t kLeastGroupSize = 32;
 constexpr uint64_t kMostGroups = 1 << 21;
 
-size_t last_at_most(const std::vector<uint64_t>& totals, uint64_t value) {
-  return static_cast<size_t>(std::ranges::upper_bound(totals, value) - totals.begin()) - 1;
-}
-
 }  // namespace
 
 uint64_t selection_key(const Source& source) {
@@ -43,23 +39,29 @@ Selection::Selection(const Source& source, uint64_t most_hints, Workers& workers
       size_(source.documents->size()),
       documents_(size_),
       tokens_(source.documents->token_count() + marks_ * size_) {
-  if (!source.holdout.active() && !source.marks_vary &&
-      !(source.has_empty && size_ <= kSmallStoreDocuments)) {
-    files_ = source.documents->file_starts();
-    for (FileStart& file : files_) file.id += marks_ * file.document;
-    hint_bits_ = static_cast<int>(std::bit_width(tokens_ / (1 + std::min(most_hints, size_))));
-    hints_ = std::vector<std::atomic<uint64_t>>((tokens_ >> hint_bits_) + 1);
-    return;
+  if (source.holdout.active() || source.marks_vary || (source.has_empty && size_ <= kSmallStoreDocuments)) {
+    make_table(workers);
+    if (has_table()) return;
   }
-  group_size_ = std::max(kLeastGroupSize, std::bit_ceil(size_ / kMostGroups));
-  const auto measure = [&source](uint64_t first, uint64_t end, std::span<uint64_t> amounts) {
+  files_ = source.documents->file_starts();
+  for (FileStart& file : files_) file.id += marks_ * file.document;
+  hint_bits_ = static_cast<int>(std::bit_width(tokens_ / (1 + std::min(most_hints, size_))));
+  hints_ = std::vector<std::atomic<uint64_t>>((tokens_ >> hint_bits_) + 1);
+}
+
+void Selection::make_table(Workers& workers) {
+  const uint64_t group_size = std::max(kLeastGroupSize, std::bit_ceil(size_ / kMostGroups));
+  const auto measure = [this](uint64_t first, uint64_t end, std::span<uint64_t> amounts) {
     for (Document document; first < end; ++first) {
-      if (look_up(source, first, document) != Status::kDocument) continue;
+      if (look_up(source_, first, document) != Status::kDocument) continue;
       amounts[0] += document.full_length();
       ++amounts[1];
     }
   };
-  auto table = index_table(source, {selection_key(source), group_size_, 2, measure}, workers);
+  auto table = index_table(source_, {selection_key(source_), group_size, 2, measure}, workers);
+  if (table[0].back() == tokens_ && table[1].back() == documents_)
+    return;  // The index serves, and is faster.
+  group_size_ = group_size;
   tokens_before_ = std::move(table[0]);
   documents_before_ = std::move(table[1]);
   tokens_ = tokens_before_.back();
@@ -124,23 +126,27 @@ Selection::Place Selection::find_in_index(uint64_t position) const {
   reject_index();
 }
 
-void Selection::read(uint64_t position, uint64_t count, Row& row, ReadCounts& counts) const {
+void Selection::read(uint64_t position, uint64_t count, uint64_t overlap, Row& row,
+                     ReadCounts& counts) const {
   auto [index, skip] = find(position);
   row.pieces.reserve(4);
-  for (uint64_t seen = 0; count > 0 || (has_table() && skip == 0);
+  for (uint64_t seen = 0, done = 0; done < count || (has_table() && skip == 0);
        ++seen, index = index + 1 == size_ ? 0 : index + 1) {
     if (seen > size_ + 1) reject_index();
+    // One that is left out counts with the token before it, or with its own first if it keeps its place.
+    const bool is_new = skip == 0 && (has_table() ? done > overlap : done >= overlap);
     Document document;
     ReadCounts uncounted;
-    const bool is_kept = look_up_kept(source_, index, document, skip == 0 ? counts : uncounted);
+    const bool is_kept = look_up_kept(source_, index, document, is_new ? counts : uncounted);
     if (!is_kept && has_table()) continue;
     // A row that ends with a document goes on only to count those that are left out after it.
-    if (count == 0) break;
+    if (done == count) break;
     const uint64_t rest = document.full_length() - skip;
-    const uint64_t length = std::min(count, rest);
+    const uint64_t length = std::min(count - done, rest);
+    const uint64_t again = std::min(length, overlap - std::min(overlap, done));
     document.length = document.full_length();
-    if (is_kept) row.pieces.push_back({std::move(document), skip, length});
-    count -= length;
+    if (is_kept) row.pieces.push_back({std::move(document), skip, length, again, skip == 0 && again == 0});
+    done += length;
     skip = length < rest ? skip + length : 0;
   }
 }

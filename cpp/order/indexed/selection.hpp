@@ -30,8 +30,9 @@ class Selection {
   uint64_t documents() const { return documents_; }
   uint64_t tokens() const { return tokens_; }
 
-  // Appends to the row the `count` tokens from `position`, going on at the line's start if it ends.
-  void read(uint64_t position, uint64_t count, Row& row, ReadCounts& counts) const;
+  // Appends to the row the `count` tokens from `position`, going on at the line's start if it ends. The
+  // first `overlap` of them were in the row before, which has counted what is left out among them.
+  void read(uint64_t position, uint64_t count, uint64_t overlap, Row& row, ReadCounts& counts) const;
   // The document with this many kept ones before it. Counts those that are left out between it and the next.
   bool nth(uint64_t number, Document& document, ReadCounts& counts) const;
 
@@ -41,6 +42,7 @@ class Selection {
     uint64_t offset = 0;
   };
 
+  void make_table(Workers& workers);
   bool has_table() const { return group_size_ > 0; }
   Place find(uint64_t position) const {
     return has_table() ? find_in_table(position) : find_in_index(position);

@@ -20,6 +20,8 @@ struct PassPlace {
   uint64_t pass = 0;
   uint64_t first_sweep = 0;  // Not 0 in the pass in which seq_len changed: the rows count from this sweep.
   uint64_t row = 0;
+
+  bool operator==(const PassPlace&) const = default;
 };
 
 // What it takes to plan a row. Finding it reads nothing.

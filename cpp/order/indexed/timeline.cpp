@@ -64,7 +64,7 @@ std::vector<uint64_t> Timeline::in_proportion(const std::vector<uint64_t>& needs
     const bool sets_time = static_cast<double>(needs[i]) / weight(i) == *time;
     const double ideal = sets_time ? static_cast<double>(needs[i]) : *time * weight(i);
     const auto rounded = static_cast<uint64_t>(std::llround(std::min(most, ideal)));
-    rows[i] = to_last && ideal < most ? std::max(rounded, needs[i]) : std::min(rounded, needs[i]);
+    rows[i] = to_last ? std::max(rounded, ideal < most ? needs[i] : 0) : std::min(rounded, needs[i]);
   }
   return rows;
 }

@@ -56,13 +56,7 @@ class WindowRows final : public SourceRows {
   }
 
   void plan(const RowAddress& address, Row& row, ReadCounts& counts) const override {
-    selection_.read(address.unit, address.length, row, counts);
-    uint64_t overlap = address.part == kFirstRow ? 0 : overlap_;
-    for (Piece& piece : row.pieces) {
-      piece.overlap = std::min(overlap, piece.length);
-      piece.first = piece.from == 0 && piece.overlap == 0;
-      overlap -= piece.overlap;
-    }
+    selection_.read(address.unit, address.length, address.part == kFirstRow ? 0 : overlap_, row, counts);
     row.examples =
         pattern_->examples[address.part == kFirstRow ? 0 : address.part % pattern_->examples.size()];
   }

@@ -158,7 +158,7 @@ class Stepper:
     def load(self, state: object, allow_changes: bool = False, read_now: bool = True) -> None:
         """Leaves everything as it was if the state is refused. `read_now` checks it against the data too."""
         saved = states.parse(state)
-        plan = self.plan.at_revisions(saved.revisions)
+        plan = self.plan.at_revisions(saved.revisions(self.plan.spec))
         order, own = saved.settings["order"], plan.spec.order["order"]
         if order != own and order["kind"] == own["kind"]:
             logger.info(

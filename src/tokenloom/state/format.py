@@ -88,10 +88,13 @@ class Saved:
     skipped_bad: bool
     changed_at: int | None
 
-    @property
-    def revisions(self) -> dict[str, str]:
+    def revisions(self, spec: Spec) -> dict[str, str]:
+        """The saved commit of each Hub source, by its whole name, which a state may abridge."""
+        saved = {source["name"]: source["revision"] for source in self.sources + self.parked}
         return {
-            source["name"]: source["revision"] for source in self.sources + self.parked if source["revision"]
+            source["name"]: revision
+            for source, described in zip(spec.sources, describe(spec), strict=True)
+            if (revision := saved.get(described["name"]))
         }
 
 

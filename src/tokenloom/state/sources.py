@@ -14,7 +14,7 @@ from ..recipe.templates import TEMPLATES
 
 Description = dict[str, Any]
 
-_LONGEST_NAME = 20
+_LONGEST_NAME = 16
 _KINDS = {"name": str, "key": int, "weight": int | float | None, "size": int | None, "revision": str | None}
 
 

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ..tokenizer import Tokenizer
 
 _SAMPLE_BYTES = 1 << 16
+_MOST_SEARCHED_FOR_EMPTY = 1 << 16
 
 
 class Documents:
@@ -170,6 +171,8 @@ class MegatronDocuments(Documents):
         paths = [prefix + extension for prefix in prefixes for extension in (".idx", ".bin")]
         self.stored_bytes = sum(os.path.getsize(path) for path in paths)
         self.fingerprint = checksum("".join(map(_sample, paths)).encode())
+        # The files do not say, so the indexed order is asked to look where that takes no time.
+        self.has_empty = self.size <= _MOST_SEARCHED_FOR_EMPTY
 
     def limit_ids(self, vocab_size: int, bos: int | None, eos: int | None, pad: int | None) -> None:
         marks = [mark for mark in (bos, eos, pad) if mark is not None]
