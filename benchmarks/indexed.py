@@ -62,6 +62,8 @@ def ranks(scratch: Path) -> None:
         return sum(np.bincount(b["input_ids"][b["labels"] >= 0], minlength=runs.EOS + 1) for b in batches)
 
     assert np.array_equal(tokens("indexed"), tokens("streaming"))
+    english = [scratch / "english"]
+    tokenize(CORPUS / "en", "--tokenizer", runs.TOKENIZER, "--out", english[0])
     far = {"dp_rank": 1234, "dp_size": 4096}
     jobs = {
         "streaming, one rank": {"sources": whole},
@@ -70,6 +72,8 @@ def ranks(scratch: Path) -> None:
         "indexed, one rank of 4,096": {"sources": whole, "order": "indexed", **far},
         "indexed, 1,000 sources": {"sources": many, "order": "indexed"},
         "indexed, 1,000 sources, one rank of 4,096": {"sources": many, "order": "indexed", **far},
+        "streaming, English alone": {"sources": english},
+        "indexed, English alone": {"sources": english, "order": "indexed"},
         "streaming, best_fit": {"sources": whole, "layout": "best_fit", "steps": 500},
         "indexed, best_fit": {"sources": whole, "layout": "best_fit", "order": "indexed", "steps": 500},
     }

@@ -178,7 +178,9 @@ class Reader {
 
   Value renamed(Value fields, std::string_view key, std::string_view sharegpt_key) {
     Value value = member(fields, key);
-    if (!value.is_defined() && (value = member(fields, sharegpt_key)).is_defined()) {
+    if (value.is_defined()) return value;
+    value = member(fields, sharegpt_key);
+    if (value.is_defined()) {
       erase(fields, sharegpt_key);
       put(heap_, fields, key, value);
     }

@@ -25,4 +25,13 @@ RecordOutcome::Status look_up(const Source& source, uint64_t index, Document& do
   return stored.length == 0 || is_lone_eos ? Status::kEmpty : Status::kDocument;
 }
 
+void remove_spelled_marks(Document& document) {
+  if (document.bos && document.id_count > 0 && document.id(0) == *document.bos) {
+    document.stored_ids = document.stored_ids.after(1);
+    --document.id_count;
+  }
+  if (document.eos && document.id_count > 0 && document.id(document.id_count - 1) == *document.eos)
+    --document.id_count;
+}
+
 }  // namespace tokenloom

@@ -31,6 +31,7 @@ struct Source {
   std::optional<TokenId> held_eos;   // What `documents` end in already. One that is nothing else is empty.
   Holdout holdout;                   // For `documents`; an encoder applies its own.
   bool holds_out_by_prompt = false;  // Likewise.
+  bool may_spell_marks = false;      // The texts of `documents` may have spelled their own BOS or EOS.
   // For the indexed order.
   bool has_empty = false;   // Some of `documents` are known to be empty.
   bool marks_vary = false;  // Some of them may take no `bos` or `eos`.

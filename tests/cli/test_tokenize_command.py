@@ -87,8 +87,7 @@ def test_odd_records_are_counted(tmp_path):
     assert eos not in tl.Store(tmp_path / "plain")[1]
 
     tokenize(tmp_path / "a.jsonl", "--on-error", "skip", "--special-text", "match", out=tmp_path / "match")
-    # The spelling became the document's own EOS, which a store leaves to the loader.
-    assert texts_of(tmp_path / "match")[1] == "a"
+    assert tl.Store(tmp_path / "match")[1][-1] == eos
 
 
 def test_an_input_with_no_document_is_an_error(tmp_path):

@@ -34,6 +34,8 @@ def test_a_text_gets_no_second_bos_or_eos(tmp_path):
     assert documents(path, tokenizer, batch_size=1) == expected
     tokenize(path, "--special-text", "match", "--bos", EOS, out=tmp_path / "store")
     assert documents(tmp_path / "store", None, batch_size=1) == expected
+    assert documents(tmp_path / "store", None, batch_size=1, order="indexed") == expected
+    assert [row.tolist() for row in tl.Store(tmp_path / "store")] == [ids(text) for text in TEXTS]
 
 
 def test_an_export_that_adds_no_bos_keeps_a_texts_own(tmp_path):

@@ -40,7 +40,8 @@ void Heap::refuse(const char* what, uint64_t limit) {
 
 void Heap::grow(size_t bytes) {
   bytes = std::max(bytes, kBlockBytes);
-  if ((allocated_ += bytes) > limits_.memory_bytes) refuse("bytes of memory", limits_.memory_bytes);
+  allocated_ += bytes;
+  if (allocated_ > limits_.memory_bytes) refuse("bytes of memory", limits_.memory_bytes);
   next_ = blocks_.emplace_back().spare(bytes);
   end_ = next_ + bytes;
 }
@@ -121,8 +122,8 @@ void Heap::write_parts(const Text& text) {
       begin = stretch.end;
     }
     if (unwritten_.empty()) return;
-    part = unwritten_.end()[-1];
-    unwritten_.resize(unwritten_.size() - 1);
+    part = unwritten_.back();
+    unwritten_.pop_back();
   }
 }
 

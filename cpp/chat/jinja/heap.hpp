@@ -31,7 +31,8 @@ class Heap {
   void restart();
 
   void spend(size_t steps) {
-    if ((steps_left_ -= static_cast<int64_t>(steps)) < 0) refuse("steps", limits_.steps);
+    steps_left_ -= static_cast<int64_t>(steps);
+    if (steps_left_ < 0) refuse("steps", limits_.steps);
   }
 
   // Guards a recursion.
@@ -155,7 +156,7 @@ class Heap {
   Buffer<char> bytes_;
   Buffer<Stretch> stretches_;
   size_t floor_ = 0;  // Stretches before this belong to a text that was begun earlier.
-  Buffer<const Text*> unwritten_;
+  std::vector<const Text*> unwritten_;
 };
 
 }  // namespace tokenloom::jinja

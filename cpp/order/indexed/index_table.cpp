@@ -33,8 +33,8 @@ void write_amounts(const std::string& path, uint64_t key, std::span<const uint64
     file.append(bytes_of(std::span(&checksum, 1)));
     file.append(bytes_of(amounts));
     file.publish();
-  } catch (
-      const DataError&) {  // NOLINT(bugprone-empty-catch): without the cache, the next run measures again.
+  } catch (const DataError&) {
+    return;  // Without the cache, the next run measures again.
   }
 }
 

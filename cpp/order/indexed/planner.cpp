@@ -5,6 +5,7 @@
 
 #include "base/random.hpp"
 #include "documents/transform.hpp"
+#include "order/stored_document.hpp"
 #include "store/token_documents.hpp"
 
 namespace tokenloom {
@@ -87,6 +88,17 @@ void fetch_row(const Row& row) {
   }
 }
 
+// Marks that the ids themselves hold come off only once a row is planned, which leaves it a little short.
+template <typename Remove>
+void remove_marks(Row& row, Remove remove) {
+  for (Piece& piece : row.pieces) {
+    remove(piece.document);
+    const uint64_t length = piece.document.full_length();
+    piece.length = std::min(piece.length, length - std::min(length, piece.from));
+  }
+  std::erase_if(row.pieces, [](const Piece& piece) { return piece.length == 0; });
+}
+
 void count_pieces(const Row& row, SourceCounts& counts) {
   for (const Piece& piece : row.pieces) {
     const Document& document = piece.document;
@@ -166,14 +178,6 @@ void Planner::add_source(const OrderSetup& setup, uint32_t number,
 void Planner::transform_pieces(const Entry& entry, Row& row, uint64_t key) const {
   uint64_t room = entry.room;
   for (Piece& piece : row.pieces) {
-    if (entry.room == 0) {
-      // Marks that the ids themselves hold come off only now, which leaves the row a little short.
-      transform_->apply(piece.document);
-      piece.document.length = piece.document.full_length();
-      piece.length =
-          std::min(piece.length, piece.document.length - std::min(piece.document.length, piece.from));
-      continue;
-    }
     Document part = cut_out(piece);
     part.key = key = hash_values(key);
     if (part.id_count > 0) transform_->apply(part);
@@ -184,7 +188,6 @@ void Planner::transform_pieces(const Entry& entry, Row& row, uint64_t key) const
     piece.length = part.length;
     piece.document = std::move(part);
   }
-  std::erase_if(row.pieces, [](const Piece& piece) { return piece.length == 0; });
 }
 
 PlannedRow Planner::plan(uint32_t source, const RowAddress& address, const Layout& layout) const {
@@ -201,12 +204,13 @@ PlannedRow Planner::plan(uint32_t source, const RowAddress& address, const Layou
   count_pieces(row, planned.counts);
 
   const uint64_t key = hash_values(entry.key, address.pass, address.unit, address.part);
-  if (entry.room > 0 || (!row.examples.empty() && entry.source.held_eos)) {
-    const uint64_t before = row.tokens();
-    transform_pieces(entry, row, key);
-    planned.counts.emitted.tokens += row.tokens() - before;
-    planned.counts.read.tokens += row.tokens() - before;
-  }
+  const uint64_t before = row.tokens();
+  if (entry.source.may_spell_marks) remove_marks(row, remove_spelled_marks);
+  if (!row.examples.empty() && entry.source.held_eos)
+    remove_marks(row, [this](Document& document) { transform_->apply(document); });
+  if (entry.room > 0) transform_pieces(entry, row, key);
+  planned.counts.emitted.tokens += row.tokens() - before;
+  planned.counts.read.tokens += row.tokens() - before;
   layout.finish(row, key);
   planned.counts.emitted.padding = row.padding;
   return planned;

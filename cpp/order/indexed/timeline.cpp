@@ -41,6 +41,7 @@ Timeline::Timeline(const MixOptions& mix, std::vector<SourceClock> clocks, uint6
   mix_.transform = nullptr;
   if (!mix.epochs) return;
   std::vector<uint64_t> rows;
+  rows.reserve(clocks_.size());
   for (const SourceClock& clock : clocks_) rows.push_back(clock.end_of(*mix.epochs));
   if (mix.stop != Stop::kEachOnce) rows = next_quotas(std::vector<uint64_t>(rows.size())).rows;
   end_ = capped(__uint128_t{origin} + sum_of(rows));
@@ -86,6 +87,7 @@ Timeline::Quotas Timeline::quotas_within_epoch(const std::vector<uint64_t>& give
   uint64_t epoch = UINT64_MAX;
   for (size_t i = 0; i < given.size(); ++i) epoch = std::min(epoch, clocks_[i].epochs_after(given[i]));
   std::vector<uint64_t> needs;
+  needs.reserve(given.size());
   for (size_t i = 0; i < given.size(); ++i)
     needs.push_back(std::max(clocks_[i].end_of(epoch + 1), given[i]) - given[i]);
   if (mix_.in_turn) {

@@ -22,6 +22,10 @@ class StoreStream final : public SourceStream {
     } else {
       item.outcome.status = look_up(source_, *upcoming_, item.document);
       item.document.origin.pass = cursor_.pass;
+      if (source_.may_spell_marks && item.outcome.status == RecordOutcome::Status::kDocument) {
+        remove_spelled_marks(item.document);
+        if (item.document.id_count == 0) item.outcome.status = RecordOutcome::Status::kEmpty;
+      }
       ++cursor_.taken;
       look_ahead();
     }

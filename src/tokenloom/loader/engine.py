@@ -165,6 +165,7 @@ def _open_source(
                 source.bos = plan.vocabulary.bos
             if not kinds or not kinds <= WITHOUT_EOS:
                 source.eos = plan.vocabulary.eos
+            source.may_spell_marks = not kinds and planned.documents.special_text == "match"
             source.marks_vary = len(kinds) > 1 or Tokens.kind in kinds
     elif planned.encoding:
         source.read_records(*planned.open(planned.encoding, services))

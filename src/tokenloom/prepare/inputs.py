@@ -110,10 +110,10 @@ class Inputs:
                 )
         return chosen
 
-    def text_tokenizer(self, added: tuple[list[int], list[int]] | None = None) -> Tokenizer:
+    def text_tokenizer(self, added: tuple[list[int], list[int]]) -> Tokenizer:
         """A store keeps bare ids, so it needs no EOS even if the tokenizer names none.
 
-        `added` is what an export puts before and after a text. A text keeps any other BOS or EOS it spells.
+        `added` is what a flat export puts around a text. A text keeps any other BOS or EOS that it spells.
         """
         tokenizer = self.tokenizer
         if self.is_masked:  # A template must see the settings that a loader would show it.
@@ -121,7 +121,7 @@ class Inputs:
             return tokenizer if is_settled else Tokenizer.load(tokenizer, special_text=self.special_text)
         marks = [tokenizer.bos_id, tokenizer.eos_id]
         bos, eos = marks
-        if added is not None and self.special_text == "match":
+        if self.special_text == "match":
             bos, eos = (mark if mark in ids else None for mark, ids in zip(marks, added, strict=True))
         if eos is not None and [bos, eos] == marks and details(tokenizer).special_text == self.special_text:
             return tokenizer

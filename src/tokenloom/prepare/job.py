@@ -78,10 +78,13 @@ class _Job:
             tokenizer.pad_id,
             inputs.special_text,
         )
-        added = (self._framing.prefix, self._framing.suffix)
+        # These two formats hold exactly the reference's ids.
+        added = (
+            ([], []) if settings.format in ("store", "hf") else (self._framing.prefix, self._framing.suffix)
+        )
         self._tokenizing = tokenizing.Tokenizing(
             texts=inputs.texts,
-            tokenizer=inputs.text_tokenizer(None if settings.format == "store" else added),
+            tokenizer=inputs.text_tokenizer(added),
             id_bytes=self._framing.id_bytes
             if inputs.is_masked
             else formats.id_bytes_for(tokenizer.vocab_size),
