@@ -129,7 +129,6 @@ def megatron(scratch: str) -> Callable[[], Iterator[Any]]:
             sequence_length=SEQ_LEN,
             blend=([f"{scratch}/{name}/megatron/data" for name in WEIGHTS], list(WEIGHTS.values())),
             split="1,0,0",
-            path_to_cache=tempfile.mkdtemp(dir=scratch),
             tokenizer=Tokenizer(),
             reset_position_ids=False,
             reset_attention_mask=False,

@@ -89,6 +89,7 @@ void bind_source(nb::module_& module) {
       .def_rw("holds_out_by_prompt", &Source::holds_out_by_prompt)
       .def_rw("marks_vary", &Source::marks_vary)
       .def_rw("may_spell_marks", &Source::may_spell_marks)
+      .def_rw("is_masked", &Source::is_masked)
       .def_rw("has_empty", &Source::has_empty)
       .def("keep_tables_at",
            [](Source& self, const nb::bytes& path) { self.table_path.assign(path.c_str(), path.size()); })

@@ -38,6 +38,8 @@ Descriptor::~Descriptor() { ::close(number_); }
 
 void Descriptor::read_at(uint64_t offset, std::span<char> out, uint64_t file_size) const {
   constexpr size_t kLargestRead = 1 << 30;  // macOS refuses 2 GiB.
+  constexpr size_t kSmallRead = 16 << 10;
+  const bool is_small = out.size() < kSmallRead && offset + out.size() < file_size;
   while (!out.empty()) {
     const ssize_t got =
         ::pread(number_, out.data(), std::min(out.size(), kLargestRead), static_cast<off_t>(offset));
@@ -47,6 +49,8 @@ void Descriptor::read_at(uint64_t offset, std::span<char> out, uint64_t file_siz
     offset += static_cast<uint64_t>(got);
     out = out.subspan(static_cast<size_t>(got));
   }
+  // Checking the size would double the cost of a small read. A larger one, or the last, will notice.
+  if (is_small && out.empty()) return;
   struct stat status{};
   if (::fstat(number_, &status) != 0) fail_with_errno();
   if (static_cast<uint64_t>(status.st_size) != file_size) {

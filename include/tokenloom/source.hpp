@@ -34,6 +34,7 @@ struct Source {
   bool may_spell_marks = false;      // The texts of `documents` may have spelled their own BOS or EOS.
   // For the indexed order.
   bool has_empty = false;   // Some of `documents` are known to be empty.
+  bool is_masked = false;   // They have loss masks, so a cut may leave one nothing to train on.
   bool marks_vary = false;  // Some of them may take no `bos` or `eos`.
   std::string table_path;   // What a pass over the index finds is kept in files whose names start so.
 

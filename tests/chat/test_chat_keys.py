@@ -148,3 +148,9 @@ def test_a_holdout_by_a_field_that_is_not_there():
         make_loader(sources=[tl.Source([{"text": "a"}], holdout=holdout)])
     with pytest.raises(tl.DataError, match='2: the record has no field "topic"'):
         list(make_loader(sources=[tl.Source([{"text": "a", "topic": 1}, {"text": "b"}], holdout=holdout)]))
+
+
+def test_prompts_are_never_cut_across_rows():
+    source = tl.Source("examples/sample/chat.jsonl", template=tl.Chat(generation_prompt=True))
+    with pytest.raises(tl.RecipeError, match="would cut the prompts.*use pad or best_fit"):
+        tl.Loader([source], "examples/sample/tokenizer", 64, layout="concat")

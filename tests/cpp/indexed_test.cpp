@@ -58,7 +58,7 @@ using Spans = std::vector<std::pair<uint64_t, uint64_t>>;
 
 // Plans up to `count` rows from `position`, which it moves, and adds their stretches of the source to
 // `spans`.
-void plan_rows(CausalOptions rows, uint64_t count, Position& position, Spans& spans, bool is_remote) {
+void plan_rows(const CausalOptions& rows, uint64_t count, Position& position, Spans& spans, bool is_remote) {
   LoaderOptions options;
   options.sources.emplace_back().documents = std::make_shared<Uniform>(is_remote);
   options.mix.indexed = true;

@@ -352,7 +352,7 @@ def test_a_dropped_document_that_leaves_a_row_of_padding_says_so(tmp_path, caplo
     records = [{"prompt": prompt, "completion": "a"} for prompt in ("q", "long " * 50)]
     (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, records)))
     tokenize(tmp_path / "in.jsonl", "--template", "completion", out=tmp_path / "out")
-    assert len(all_rows(indexed(tmp_path / "out", layout="pad"))) == 2
+    assert len(all_rows(indexed(tmp_path / "out", layout="crop", seq_len=2))) == 2
     assert "leaves a row of padding" in caplog.text
 
 
@@ -378,3 +378,21 @@ def test_peek_and_stats_show_it(stores, tmp_path):
     measured = found("stats", recipe, "--rows", 2000, "--html", tmp_path / "report.html")
     assert measured["sources"]["a"]["share"] == pytest.approx(0.75, abs=0.002)
     assert measured["tokens"] + measured["padding"] == 2000 * 24
+
+
+def test_pad_leaves_out_masked_documents_that_it_would_cut_to_no_loss(tmp_path):
+    records = [{"prompt": prompt, "completion": " end"} for prompt in make_texts("p", 200, (0, 30))]
+    tokenize(write_jsonl(tmp_path / "a.jsonl", records), "--template", "completion", out=tmp_path / "store")
+    recipe = indexed(tmp_path / "store", layout="pad", batch_size=50)
+    ours, streaming = Job(recipe), Job(recipe, order="streaming")
+    assert sorted(ours.take()) == sorted(streaming.take())
+    assert (
+        ours.loaders[0].stats()["documents_dropped"] == streaming.loaders[0].stats()["documents_dropped"] > 20
+    )
+
+
+def test_room_for_sentinels_leaves_a_small_stride_as_it_is(stores):
+    recipe = indexed(
+        stores["a"], seq_len=64, layout={"kind": "concat", "stride": 20}, tokenizer={"add_tokens": SENTINELS}
+    )
+    assert make_loader(recipe, objective="fim").count_steps() - make_loader(recipe).count_steps() in range(3)

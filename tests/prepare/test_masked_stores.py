@@ -94,6 +94,8 @@ def documents_of(path):
 
 def test_the_rows_and_counts_are_those_of_the_records(pair):
     for keys in LAYOUTS:
+        if keys.get("layout") == "concat" and pair[0]["template"] == TEMPLATES["chat-prompts"]:
+            continue  # It is refused, since it would cut them.
         of_records, of_store = (Job(recipe_of(source, batch_size=64, **keys)) for source in pair)
         assert of_store.take() == of_records.take() != [], keys
         for count in ("documents", "tokens", "documents_dropped", "tokens_cut", "empty"):
@@ -129,6 +131,8 @@ def test_the_indexed_order_gives_the_same_documents(pair):
     for by in (None, None if pair[0]["template"] == "tokens" else "prompt"):
         records, store = ({**one, "holdout": tl.Holdout(0.3, "train", by)} for one in pair)
         assert documents(store, order="indexed", shuffle=True) == documents(records) != []
+    if pair[0]["template"] == TEMPLATES["chat-prompts"]:
+        return
     # Its windows keep documents that have no loss, so they hold all of the store.
     windows = tokens_of(all_rows(recipe_of(pair[1], order="indexed", layout="concat", batch_size=64)))
     stream = iter(windows)

@@ -10,22 +10,19 @@
 namespace tokenloom {
 namespace {
 
-// Cuts a document to fit. If it must be dropped, counts that and returns false.
 bool fit_document(const RowSetup& setup, Document& document, ReadCounts& counts) {
   document.source = setup.number;
-  if (setup.fit.apply(document)) return true;
-  ++counts.records;
-  ++counts.dropped_documents;
-  counts.dropped_tokens += document.full_length();
-  counts.tokens += document.full_length();
-  counts.bytes += document.text_bytes;
-  return false;
+  return fit_document(setup.fit, document, counts);
 }
 
-// The rows do not depend on seq_len, so a pass is one permutation.
+// A pass is one permutation. Its rows depend on seq_len only where that leaves a masked document no loss.
 class SingleRows final : public SourceRows {
  public:
-  SingleRows(const RowSetup& setup, Workers& workers) : setup_(setup), selection_(setup.source, 0, workers) {}
+  SingleRows(const RowSetup& setup, Workers& workers)
+      : setup_(setup),
+        selection_(setup.source, 0, workers,
+                   setup.source.is_masked && setup.fit.overflow == Fit::Overflow::kTruncate ? &setup_.fit
+                                                                                            : nullptr) {}
 
   uint64_t rows(const PassPlace& /*place*/) const override { return selection_.documents(); }
   Restart restart_at(const PassPlace& place) const override { return {0, place.row}; }

@@ -56,8 +56,7 @@ uint64_t room_for(const DocumentTransform::Growth& growth, const RowShape& shape
   const double usual = growth.rate * (static_cast<double>(shape.width) / (mean + 1) + 1);
   const uint64_t pieces = shape.kind == Kind::kSingle ? 1 : std::llround(usual + 2 * std::sqrt(usual) + 1);
   const uint64_t room = std::clamp<uint64_t>(shape.width / 2 / growth.tokens, 1, pieces) * growth.tokens;
-  if (room >= shape.stride)
-    throw RecipeError("seq_len, or the stride, leaves no room for text beside fim's sentinels");
+  if (room + 1 >= shape.width) throw RecipeError("seq_len leaves no room for text beside fim's sentinels");
   return room;
 }
 
@@ -147,16 +146,18 @@ void Planner::add_source(const OrderSetup& setup, uint32_t number,
     source.eos = sample.eos;
   }
   if (transform_) entry.room = room_for(transform_->growth(number), own.shape, *source.documents);
+  // Rows that overlapped still do, by at least a token.
+  own.shape.stride =
+      std::min(own.shape.stride, own.shape.width - entry.room - (own.shape.stride < own.shape.width));
   own.shape.width -= entry.room;
-  own.shape.stride -= entry.room;
   own.fit.limit -= entry.room;
 
   const Kind kind = own.shape.kind;
   entry.tokens_per_row = examples ? examples->starts.back() / examples->examples.size() : own.shape.stride;
   const uint64_t marks = uint64_t{source.bos.has_value()} + source.eos.has_value();
   if (kind == Kind::kSingle) {
-    entry.cut = {0, 0};
     entry.rows = single_rows(own, setup.workers);
+    entry.cut = {0, source.is_masked ? entry.rows->rows({}) : 0};
   } else if (kind == Kind::kBestFit) {
     const bool is_exempt = !own.fit.exempt.empty() && own.fit.exempt[number];
     entry.cut = {1, hash_values(own.shape.width, marks, own.fit.overflow, is_exempt)};

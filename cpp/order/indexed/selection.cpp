@@ -33,13 +33,29 @@ bool look_up_kept(const Source& source, uint64_t index, Document& document, Read
   return status == Status::kDocument;
 }
 
-Selection::Selection(const Source& source, uint64_t most_hints, Workers& workers)
+bool fit_document(const Fit& fit, Document& document, ReadCounts& counts) {
+  if (fit.apply(document)) return true;
+  ++counts.records;
+  ++counts.dropped_documents;
+  counts.dropped_tokens += document.full_length();
+  counts.tokens += document.full_length();
+  counts.bytes += document.text_bytes;
+  return false;
+}
+
+bool Selection::is_kept(uint64_t index, Document& document, ReadCounts& counts) const {
+  return look_up_kept(source_, index, document, counts) && (!fit_ || fit_document(*fit_, document, counts));
+}
+
+Selection::Selection(const Source& source, uint64_t most_hints, Workers& workers, const Fit* fit)
     : source_(source),
+      fit_(fit),
       marks_(uint64_t{source.bos.has_value()} + source.eos.has_value()),
       size_(source.documents->size()),
       documents_(size_),
       tokens_(source.documents->token_count() + marks_ * size_) {
-  if (source.holdout.active() || source.marks_vary || (source.has_empty && size_ <= kSmallStoreDocuments)) {
+  if (fit || source.holdout.active() || source.marks_vary ||
+      (source.has_empty && size_ <= kSmallStoreDocuments)) {
     make_table(workers);
     if (has_table()) return;
   }
@@ -52,13 +68,16 @@ Selection::Selection(const Source& source, uint64_t most_hints, Workers& workers
 void Selection::make_table(Workers& workers) {
   const uint64_t group_size = std::max(kLeastGroupSize, std::bit_ceil(size_ / kMostGroups));
   const auto measure = [this](uint64_t first, uint64_t end, std::span<uint64_t> amounts) {
+    ReadCounts uncounted;
     for (Document document; first < end; ++first) {
-      if (look_up(source_, first, document) != Status::kDocument) continue;
+      if (!is_kept(first, document, uncounted)) continue;
       amounts[0] += document.full_length();
       ++amounts[1];
     }
   };
-  auto table = index_table(source_, {selection_key(source_), group_size, 2, measure}, workers);
+  auto table = index_table(
+      source_, {hash_values(selection_key(source_), fit_ ? fit_->limit : 0), group_size, 2, measure},
+      workers);
   if (table[0].back() == tokens_ && table[1].back() == documents_)
     return;  // The index serves, and is faster.
   group_size_ = group_size;
@@ -156,11 +175,11 @@ bool Selection::nth(uint64_t number, Document& document, ReadCounts& counts) con
   const size_t group = last_at_most(documents_before_, number);
   number -= documents_before_[group];
   uint64_t index = group * group_size_;
-  for (; index < size_; ++index) {
-    if (look_up(source_, index, document) == Status::kDocument && number-- == 0) break;
+  for (ReadCounts uncounted; index < size_; ++index) {
+    if (is_kept(index, document, uncounted) && number-- == 0) break;
   }
   if (index == size_) reject_index();
-  for (Document next; !look_up_kept(source_, ++index % size_, next, counts);) {
+  for (Document next; !is_kept(++index % size_, next, counts);) {
   }
   return true;
 }

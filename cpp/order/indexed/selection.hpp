@@ -17,6 +17,9 @@ uint64_t selection_key(const Source& source);
 // Fills `document`. If it is not kept, counts why and returns false.
 bool look_up_kept(const Source& source, uint64_t index, Document& document, ReadCounts& counts);
 
+// Cuts a document to fit. If it must be dropped, counts that and returns false.
+bool fit_document(const Fit& fit, Document& document, ReadCounts& counts);
+
 // A source's kept documents, each with its BOS and EOS, as one line of tokens. Thread-safe.
 //
 // The index already holds where each document starts, so the line needs no table unless some are left out. A
@@ -25,7 +28,9 @@ bool look_up_kept(const Source& source, uint64_t index, Document& document, Read
 class Selection {
  public:
   // Keeps `source`. It remembers up to `most_hints` places in the line, which make later searches shorter.
-  Selection(const Source& source, uint64_t most_hints, Workers& workers);
+  // With a `fit` that makes no random choice, it also leaves out what that drops; then only nth() may be
+  // used.
+  Selection(const Source& source, uint64_t most_hints, Workers& workers, const Fit* fit = nullptr);
 
   uint64_t documents() const { return documents_; }
   uint64_t tokens() const { return tokens_; }
@@ -43,6 +48,7 @@ class Selection {
   };
 
   void make_table(Workers& workers);
+  bool is_kept(uint64_t index, Document& document, ReadCounts& counts) const;
   bool has_table() const { return group_size_ > 0; }
   Place find(uint64_t position) const {
     return has_table() ? find_in_table(position) : find_in_index(position);
@@ -52,6 +58,7 @@ class Selection {
   [[noreturn]] void reject_index() const;
 
   const Source& source_;
+  const Fit* const fit_;
   const uint64_t marks_;  // Tokens around each document.
   const uint64_t size_;
   uint64_t documents_;

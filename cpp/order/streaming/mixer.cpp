@@ -68,7 +68,7 @@ std::optional<uint32_t> Mixer::choose() {
   for (; !headless_.empty(); headless_.pop_back()) {
     const uint32_t source = headless_.back();
     if (!find_head(source)) return std::nullopt;
-    if (setup_.mix.in_turn) return source;
+    if (setup_.mix.in_turn || heads_.size() == 1) return source;
     const Document& head = heads_[source].document;
     const uint64_t units = setup_.mix.by_documents ? setup_.mix.run_length : head.length;
     due_.emplace(schedule_.due(source, ledger_.front()[source].units, units, head.key), source);

@@ -65,9 +65,10 @@ class StreamingOrder final : public RowSource {
       const auto index = static_cast<size_t>(lane - lanes_.data());
       if (!lane->packer) open_packer(index);
       note_moved(index);
-      Row other;
       const bool is_own = i % setup_.ranks == setup_.rank && i / setup_.ranks < own.size();
-      Row& row = is_own ? own[i / setup_.ranks] : other;
+      Row& row = is_own ? own[i / setup_.ranks] : other_;
+      row.pieces.clear();
+      row.examples.clear();
       if (!lane->packer->next(row)) return i;
       lane->mixer->ledger().count_row(row);
     }
@@ -150,6 +151,7 @@ class StreamingOrder final : public RowSource {
   std::vector<Lane> lanes_;       // Beside `saved_`.
   std::vector<Lane*> by_number_;  // Null for another rank's lane.
   std::vector<size_t> moved_;
+  Row other_;  // Another rank's row. Its memory is used again.
   std::vector<Notice> notices_;
 };
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from ..errors import RecipeError
+from ..recipe.checks import complete
 from ..recipe.layouts import BestFit, Layout, Pad
 from ..recipe.objectives import Denoising
 from ..recipe.recipe import Recipe
-from ..recipe.spec import complete
 from ..tokenizer import details
 from .vocabulary import Vocabulary
 

@@ -154,7 +154,12 @@ def _open_source(
         source.read_documents(documents, planned.holdout)
         source.holds_out_by_prompt = planned.holdout_by == "prompt"
         source.has_empty = planned.documents.has_empty
-        has_table = source.has_empty or planned.source.holdout or isinstance(plan.layout, BestFit)
+        has_table = (
+            source.has_empty
+            or planned.source.holdout
+            or planned.documents.template_kinds
+            or isinstance(plan.layout, BestFit)
+        )
         if plan.recipe.is_indexed and has_table and (folder := _tables_folder()):
             source.keep_tables_at(os.fsencode(os.path.join(folder, planned.documents.fingerprint)))
         if planned.documents.holds_eos:
@@ -166,6 +171,7 @@ def _open_source(
             if not kinds or not kinds <= WITHOUT_EOS:
                 source.eos = plan.vocabulary.eos
             source.may_spell_marks = not kinds and planned.documents.special_text == "match"
+            source.is_masked = bool(kinds)
             source.marks_vary = len(kinds) > 1 or Tokens.kind in kinds
     elif planned.encoding:
         source.read_records(*planned.open(planned.encoding, services))

@@ -12,15 +12,16 @@ from ..catalog import Listing
 from ..catalog.folder import in_parallel
 from ..errors import RecipeError
 from ..inputs import Input, list_files
+from ..recipe.checks import complete
 from ..recipe.layouts import Crop
 from ..recipe.recipe import Recipe
 from ..recipe.source import Source, source_names
-from ..recipe.spec import RECORDS_LAYOUT, Spec, complete
+from ..recipe.spec import RECORDS_LAYOUT, Spec
 from ..recipe.templates import Chat, Text, Tokens, is_jinja
 from ..store.documents import export_tokenizers
 from ..templates import Encoding
 from .indexed import check_order
-from .rows import SourceRole, choose_layout, derive_rows, has_one_document_a_row
+from .rows import SourceRole, check_prompts, choose_layout, derive_rows, has_one_document_a_row
 from .vocabulary import Vocabulary
 
 
@@ -114,6 +115,7 @@ class Plan:
             self.vocabulary.check_export(planned.name, export_tokenizers(planned.listing))
         roles = [source.role for source in self.sources]
         self.layout = choose_layout(recipe, roles)
+        check_prompts(self.layout, self.sources)
         check_order(recipe, self.layout, self.sources)
         mixes_by_documents = recipe.mix_by == "documents" and len(self.sources) > 1
         self._derived: dict[str, Any] = {

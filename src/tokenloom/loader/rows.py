@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import RecipeError
+from ..inputs import Input
 from ..recipe.checks import check_choice
 from ..recipe.layouts import BestFit, Concat, Crop, Layout, Pad
 from ..recipe.objectives import Causal, Denoising, Fim
 from ..recipe.recipe import Recipe
 from ..recipe.source import source_names
+from ..recipe.templates import Chat
 from .denoising import derive_denoising
 from .fim import derive_fim
 from .vocabulary import Vocabulary
@@ -36,6 +38,19 @@ def choose_layout(recipe: Recipe, sources: Sequence[SourceRole]) -> Layout:
     if isinstance(layout, BestFit) and layout.overflow is None and len(kinds) == 1:
         return BestFit(overflow="split" if kinds == {True} else "drop")
     return layout
+
+
+def check_prompts(layout: Layout, sources: Sequence[Input]) -> None:
+    for source in sources:
+        if (
+            isinstance(layout, Concat)
+            and isinstance(source.template, Chat)
+            and source.template.generation_prompt
+        ):
+            raise RecipeError(
+                f"layout concat would cut the prompts of source {source.name!r} across rows: use pad or "
+                "best_fit"
+            )
 
 
 def has_one_document_a_row(recipe: Recipe, layout: Layout) -> bool:

@@ -12,7 +12,7 @@ from .. import __version__
 from .._log import warn
 from .._threads import usable_cores
 from ..errors import DataError
-from ..recipe.spec import complete
+from ..recipe.checks import complete
 from ..store.manifest import (
     EXPORT_NAME,
     MANIFEST_NAME,

@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import _core
 from ..inputs import Input, Services
-from ..recipe.spec import complete
+from ..recipe.checks import complete
 from ..recipe.templates import Text
 from ..templates import Encoding
 from ..tokenizer import Tokenizer

@@ -110,6 +110,23 @@ def plain(value: Any) -> Any:
     return [plain(item) for item in value] if isinstance(value, list | tuple) else value
 
 
+def complete(value: Any) -> Any:
+    """A setting as JSON, with its defaults written out.
+
+    >>> complete(Concat(stride=32))
+    {'kind': 'concat', 'stride': 32, 'row_bos': False}
+    """
+    if isinstance(value, Settings):
+        changed = value._changed()
+        return ({"kind": value.kind} if isinstance(value, Option) else {}) | {
+            field.name: complete(getattr(value, field.name) if field.name in changed else field.default)
+            for field in dataclasses.fields(value)
+        }
+    if isinstance(value, Mapping):
+        return {name: complete(item) for name, item in value.items()}
+    return [complete(item) for item in value] if isinstance(value, list | tuple) else value
+
+
 SettingsType = TypeVar("SettingsType", bound=Settings)
 OptionType = TypeVar("OptionType", bound=Option)
 

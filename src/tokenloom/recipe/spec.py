@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
-from .checks import Option, Settings
+from .checks import complete
 from .recipe import KEYS, Recipe
 
 # A key that an earlier Spec lacks has its default, so this goes up only if a default changes.
@@ -63,23 +63,6 @@ def part_of(name: str) -> str:
         "pad": "presentation",
     }
     return of_tokenizer.get(name) or KEYS[name].part
-
-
-def complete(value: Any) -> Any:
-    """A setting as JSON, with its defaults written out.
-
-    >>> complete(Concat(stride=32))
-    {'kind': 'concat', 'stride': 32, 'row_bos': False}
-    """
-    if isinstance(value, Settings):
-        changed = value._changed()
-        return ({"kind": value.kind} if isinstance(value, Option) else {}) | {
-            field.name: complete(getattr(value, field.name) if field.name in changed else field.default)
-            for field in dataclasses.fields(value)
-        }
-    if isinstance(value, Mapping):
-        return {name: complete(item) for name, item in value.items()}
-    return [complete(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 def complete_settings(saved: Keys) -> dict[str, Any]:

@@ -7,9 +7,9 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from ..recipe.checks import parse_option, parse_settings, plain
+from ..recipe.checks import complete, parse_option, parse_settings, plain
 from ..recipe.source import Holdout
-from ..recipe.spec import Spec, complete
+from ..recipe.spec import Spec
 from ..recipe.templates import TEMPLATES
 
 Description = dict[str, Any]
