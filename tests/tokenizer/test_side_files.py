@@ -5,7 +5,9 @@ import pickle
 import shutil
 
 import pytest
+import sentencepiece
 from support.data import SMALL_TOKENIZER
+from support.vocabularies import sentencepiece_model, write_file
 
 import tokenloom as tl
 from tokenloom.tokenizer import details
@@ -42,6 +44,26 @@ def test_tokens_and_the_eos_are_those_of_transformers(tmp_path, config, files):
         assert tokenizer.eos_id == reference.eos_token_id
         # Stores and states that were written without the config's tokens know it by this.
         assert details(tokenizer).fingerprint == details(tl.Tokenizer.load(SMALL_TOKENIZER)).fingerprint
+
+
+@pytest.mark.parametrize(
+    ("config", "is_needed"),
+    [
+        ({"eos_token": "</s>"}, False),
+        ({"chat_template": "{{ messages[0].content }}</s>"}, False),
+        ({"chat_template": "{{ messages[0].content }}<b>"}, True),
+        ({"eos_token": "<b>"}, True),
+    ],
+)
+def test_a_sentencepiece_model_gains_the_configs_tokens_only_if_one_is_needed(tmp_path, config, is_needed):
+    reference = sentencepiece.SentencePieceProcessor(model_proto=sentencepiece_model())
+    size = len(reference)
+    by_id = {"2": {"content": "</s>"}, str(size): {"content": "<a>"}, str(size + 1): {"content": "<b>"}}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps({"added_tokens_decoder": by_id, **config}))
+    tokenizer = tl.Tokenizer.load(write_file(tmp_path, sentencepiece_model()))
+    expected = [size, size + 1] if is_needed else reference.encode("<a><b>")
+    assert tokenizer.encode("<a><b>").tolist() == expected
+    assert tokenizer.vocab_size == size + 2 * is_needed
 
 
 def test_a_users_tokens_come_after_the_configs(tmp_path):

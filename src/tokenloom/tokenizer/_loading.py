@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from .. import _core
 from .._log import warn
 from ..errors import DataError
-from ._files import Files, damaged
+from ._files import Files, damaged, named_templates
 
 _NAMED = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token")
 
@@ -71,13 +71,17 @@ def _config_tokens(files: Files, loaded: _core.LoadedTokenizer) -> list[dict[str
     by_id = config.get("added_tokens_decoder")
     ids = sorted(filter(str.isdecimal, by_id), key=int) if isinstance(by_id, dict) else []
     tokens = list(_entries([config["added_tokens_decoder"][id] for id in ids]))
-    if not files.is_json:  # Without ids, the order of a .model's further tokens depends on its model's class.
-        return tokens
+    ends = list(_entries([config.get("bos_token"), config.get("eos_token")]))
+    if not files.is_json:
+        # A .model keeps the ids of `sentencepiece` unless a template, the BOS or the EOS needs more tokens.
+        # Those without an id are never added: their order depends on the model's class.
+        uses = [*named_templates(config).values(), *(token["content"] for token in ends)]
+        missing = (token["content"] for token in tokens if loaded.token_to_id(token["content"]) is None)
+        return tokens if any(token in use for token in missing for use in uses) else []
     extra = list(_entries([config.get("extra_special_tokens"), config.get("additional_special_tokens")]))
     named = list(_entries([config.get(key) for key in _NAMED]))
     # A padding token that the vocabulary lacks is, alone, no reason to go beyond the model's embeddings.
-    needed = [*extra, *_entries([config.get("bos_token"), config.get("eos_token")])]
-    if all(loaded.token_to_id(token["content"]) is not None for token in needed):
+    if all(loaded.token_to_id(token["content"]) is not None for token in extra + ends):
         return tokens
     return tokens + [
         token
