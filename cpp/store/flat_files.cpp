@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/hash.hpp"
 #include "tokenloom/error.hpp"
 
 namespace tokenloom {
@@ -49,14 +48,6 @@ class FlatDocuments final : public TokenDocuments {
         number + 1 < part.listed.edges ? part.first_id + edge(part, number + 1) : starts_[file + 1].id;
     if (begin >= end || begin < starts_[file].id) reject_edges(part);
     return {{index, file, begin - starts_[file].id}, end - begin, 0};
-  }
-
-  uint64_t text_hash(uint64_t index) const override {
-    const StoredDocument found = document(index);
-    uint64_t hash = 0;
-    view_ids(found.ids, found.length,
-             [&](const char* ids) { hash = hash_bytes({ids, found.length * id_bytes()}); });
-    return hash;
   }
 
   std::string locate(uint64_t index) const override {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/hash.hpp"
 #include "store/megatron_pair.hpp"
 #include "tokenloom/error.hpp"
 
@@ -39,14 +38,6 @@ class MegatronDocuments final : public TokenDocuments {
   void prefetch_document(uint64_t index) const override {
     const size_t pair = pair_of(index);
     pairs_[pair].prefetch_index(index - first_documents_[pair]);
-  }
-
-  uint64_t text_hash(uint64_t index) const override {
-    const StoredDocument found = document(index);
-    uint64_t hash = 0;
-    view_ids(found.ids, found.length,
-             [&](const char* ids) { hash = hash_bytes({ids, found.length * id_bytes()}); });
-    return hash;
   }
 
   std::string locate(uint64_t index) const override {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/hash.hpp"
 #include "io/random_access_file.hpp"
 #include "tokenloom/document.hpp"
 
@@ -49,7 +50,13 @@ class TokenDocuments {
   // A hint that document() will soon be asked for this one.
   virtual void prefetch_document(uint64_t /*index*/) const {}
   // hash_bytes of the text, or of the ids where the format does not record it.
-  virtual uint64_t text_hash(uint64_t index) const = 0;
+  virtual uint64_t text_hash(uint64_t index) const {
+    const StoredDocument found = document(index);
+    uint64_t hash = 0;
+    view_ids(found.ids, found.length,
+             [&](const char* ids) { hash = hash_bytes({ids, found.length * id_bytes()}); });
+    return hash;
+  }
   // What a holdout by prompt goes by, where a template made the documents.
   virtual uint64_t prompt_hash(uint64_t index) const { return text_hash(index); }
   // Names the document for a user: the input that it came from where that is known, and its number.
