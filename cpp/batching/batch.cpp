@@ -28,6 +28,7 @@ const int64_t* Batch::operator[](std::string_view name) const {
 
 size_t Batch::bytes() const {
   size_t total = records.size();
+  for (const auto& [name, values] : kept) total += values.size();
   for (const BatchArray& array : arrays) {
     size_t size = array.item_bytes;
     for (const size_t extent : array.shape) size *= extent;

@@ -3,6 +3,16 @@
 #include <nanobind/ndarray.h>
 
 namespace tokenloom::bindings {
+namespace {
+
+std::pair<nb::dlpack::dtype, const char*> type_of(const BatchArray& array) {
+  if (array.kind == BatchArray::Kind::kFloat) return {nb::dtype<float>(), "float32"};
+  if (array.kind == BatchArray::Kind::kBool) return {nb::dtype<bool>(), "bool"};
+  if (array.item_bytes == sizeof(int64_t)) return {nb::dtype<int64_t>(), "int64"};
+  return {nb::dtype<int32_t>(), "int32"};
+}
+
+}  // namespace
 
 nb::dict to_dict(const Batch& batch) {
   using Owner = std::shared_ptr<void>;
@@ -11,12 +21,11 @@ nb::dict to_dict(const Batch& batch) {
   for (const BatchArray& array : batch.arrays) {
     const nb::capsule owner(new Owner(array.data),
                             [](void* held) noexcept { delete static_cast<Owner*>(held); });
-    const bool is_wide = array.item_bytes == sizeof(int64_t);
-    const auto type = is_wide ? nb::dtype<int64_t>() : nb::dtype<int32_t>();
+    const auto [type, type_name] = type_of(array);
     nb::ndarray<nb::numpy> values(array.data.get(), array.shape.size(), array.shape.data(), owner, nullptr,
                                   type);
     // Without the view its type would be np.longlong, which on Linux is equal to np.int64 but not the same.
-    result[key(array.name)] = nb::cast(values).attr("view")(is_wide ? "int64" : "int32");
+    result[key(array.name)] = nb::cast(values).attr("view")(type_name);
   }
   for (const auto& [name, number] : batch.numbers) result[key(name)] = number;
   for (const auto& [name, flag] : batch.flags) result[key(name)] = flag;

@@ -6,7 +6,7 @@ namespace tokenloom {
 bool Fit::apply(Document& document) const {
   document.begin = 0;
   document.length = document.full_length();
-  if (document.unlabelled) return document.length <= limit;
+  if (document.unlabelled || document.is_pair) return document.full_width() <= limit;
   const bool kept = overflow == Overflow::kKeep || (!exempt.empty() && exempt[document.source]);
   if (document.length > limit && !kept) {
     if (overflow == Overflow::kDrop) return false;

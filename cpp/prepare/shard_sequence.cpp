@@ -62,9 +62,10 @@ void ShardSequence::add_document(size_t split, const RawRecord& record, const En
                       .origin = task_.first_origin + static_cast<uint32_t>(split),
                       .line = record.line,
                       .text_hash = outcome.text_hash,
-                      .prompt_hash = outcome.prompt_hash};
+                      .prompt_hash = outcome.prompt_hash,
+                      .annotation = outcome.annotation};
   const std::span<const TokenId> ids =
-      options_.version == kMaskedVersion ? add_mask(encoded, row, entry) : encoded.ids[row];
+      options_.version >= kMaskedVersion ? add_mask(encoded, row, entry) : encoded.ids[row];
   shard_.writer->add({ids.data(), ids.size(), sizeof(TokenId)}, entry);
   input_bytes_ += record.bytes.size();
   shard_.text_bytes += outcome.text_bytes;
@@ -87,6 +88,7 @@ std::span<const TokenId> ShardSequence::add_mask(const EncodedRecords& encoded, 
   if (lacks_bos) entry.flags |= IndexEntry::kLacksBos;
   if (task_.lacks_eos || outcome.lacks_eos) entry.flags |= IndexEntry::kLacksEos;
   if (outcome.unlabelled) entry.flags |= IndexEntry::kUnlabelled;
+  if (outcome.is_pair) entry.flags |= IndexEntry::kPair;
   if (ids.empty() || encoded.loss.empty() || outcome.unmasked) return ids;
 
   const uint8_t* loss = encoded.loss.data() + encoded.ids.offsets[row];

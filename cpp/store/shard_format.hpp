@@ -9,17 +9,21 @@
 
 #include "base/hash.hpp"
 #include "store/output_file.hpp"
+#include "tokenloom/annotation.hpp"
 
-// A shard, as docs/store-format.md describes it: ids, padding, index, footer. Both versions are final.
+// A shard, as docs/store-format.md describes it: ids, padding, index, footer. Every version is final.
 namespace tokenloom {
 
 // Version 1 holds plain text. Version 2 holds a template's documents, with their loss masks.
 constexpr uint32_t kMaskedVersion = 2;
-// Version 2 sets it in each id that is not trained on, so that one read brings both the ids and their mask.
+// Version 3 adds each document's Annotation, which preference data needs.
+constexpr uint32_t kAnnotatedVersion = 3;
+// From version 2 on, it is set in each id that is not trained on, so that one read brings both the ids and
+// their mask.
 constexpr uint32_t kNoLossBit = uint32_t{1} << 31;
 
 struct IndexEntry {
-  enum Flag : uint32_t { kLacksBos = 1, kLacksEos = 2, kMasked = 4, kUnlabelled = 8 };
+  enum Flag : uint32_t { kLacksBos = 1, kLacksEos = 2, kMasked = 4, kUnlabelled = 8, kPair = 16 };
 
   uint64_t end = 0;  // Ids of the shard up to the end of this document.
   uint32_t text_bytes = 0;
@@ -30,10 +34,12 @@ struct IndexEntry {
   uint64_t prompt_hash = 0;
   uint32_t first_loss = 0;  // As Document::first_loss.
   uint32_t flags = 0;
+  Annotation annotation = {};  // Only version 3 has it.
 };
 
 struct ShardFooter {
   static constexpr size_t kPlainEntryBytes = 32;
+  static constexpr size_t kMaskedEntryBytes = 48;
 
   std::array<char, 8> magic = {'T', 'O', 'K', 'N', 'L', 'O', 'O', 'M'};
   uint32_t version = 1;
@@ -45,7 +51,10 @@ struct ShardFooter {
   bool operator==(const ShardFooter&) const = default;
 
   uint64_t index_offset() const { return (tokens * id_bytes + 63) / 64 * 64; }
-  size_t entry_bytes() const { return version == kMaskedVersion ? sizeof(IndexEntry) : kPlainEntryBytes; }
+  size_t entry_bytes() const {
+    if (version == kAnnotatedVersion) return sizeof(IndexEntry);
+    return version == kMaskedVersion ? kMaskedEntryBytes : kPlainEntryBytes;
+  }
   uint64_t entry_offset(uint64_t row) const { return index_offset() + row * entry_bytes(); }
   uint64_t offset() const { return entry_offset(documents); }
   uint64_t file_size() const { return offset() + sizeof(ShardFooter); }
@@ -54,8 +63,10 @@ struct ShardFooter {
   IndexEntry entry_at(const char* entries, size_t row) const {
     IndexEntry entry;
     auto* into = reinterpret_cast<char*>(&entry);
-    if (version == kMaskedVersion) {
+    if (version == kAnnotatedVersion) {
       std::memcpy(into, entries + row * sizeof(IndexEntry), sizeof(IndexEntry));
+    } else if (version == kMaskedVersion) {
+      std::memcpy(into, entries + row * kMaskedEntryBytes, kMaskedEntryBytes);
     } else {
       std::memcpy(into, entries + row * kPlainEntryBytes, kPlainEntryBytes);
     }
@@ -63,7 +74,7 @@ struct ShardFooter {
   }
 };
 
-static_assert(sizeof(IndexEntry) == 48 && sizeof(ShardFooter) == 40);
+static_assert(sizeof(IndexEntry) == 56 && sizeof(ShardFooter) == 40);
 
 // The hash of the hashes of a file's blocks, so that it can be taken while the file streams by.
 class Checksum {

@@ -25,7 +25,7 @@ Store::Store(std::string name, size_t id_bytes, std::vector<Shard> shards, std::
     files_.push_back(shard.open(access));
     first_documents_.push_back(first_documents_.back() + shard.footer.documents);
     token_count_ += shard.footer.tokens;
-    keeps_loss_ |= shard.footer.version == kMaskedVersion;
+    keeps_loss_ |= shard.footer.version >= kMaskedVersion;
   }
   if (keeps_loss_ && id_bytes != 4) throw DataError(name_ + ": ids with a loss mask must have 4 bytes");
   if (access == MappedFile::Access::kRandom &&
@@ -70,7 +70,8 @@ StoredDocument Store::document(uint64_t index) const {
   const size_t shard = shard_of(index);
   const auto [begin, entry] = index_row(shard, index);
   shards_[shard].check_span(begin, entry.end);
-  return {{index, shard, begin}, entry.end - begin, entry.text_bytes, entry.first_loss, entry.flags};
+  return {{index, shard, begin}, entry.end - begin, entry.text_bytes,
+          entry.first_loss,      entry.flags,       entry.annotation};
 }
 
 void Store::prefetch_document(uint64_t index) const {

@@ -17,6 +17,7 @@ struct StoredDocument {
   // As in IndexEntry. Only a store that keeps the loss mask has them.
   uint32_t first_loss = 0;
   uint32_t flags = 0;
+  Annotation annotation = {};
 
   // Gives the document its mask, and takes away a BOS or EOS that its template would not have added.
   void apply_flags(Document& document) const;

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string_view>
 #include <vector>
 
+#include "annotation.hpp"
 #include "record.hpp"
 #include "token_id.hpp"
 
@@ -42,9 +45,12 @@ struct Document {
 
   uint64_t text_bytes = 0;
   Origin origin;
+  Annotation annotation;
+  std::string_view kept;  // Its row of EncodedRecords::kept.
 
   bool unlabelled = false;       // A prompt to generate from: it has no loss, and is dropped rather than cut.
   bool has_stored_loss = false;  // Its loss mask lies in `store`, with its ids.
+  bool is_pair = false;          // Each of its two parts fills a row of the batch. It has no `bos` or `eos`.
   // With a stored mask: the first id that is trained on, or `id_count`. Where no BOS can precede the first
   // id, that one is passed over. It lets a layout judge most documents without reading them.
   uint32_t first_loss = 0;
@@ -56,6 +62,10 @@ struct Document {
   uint64_t length = 0;
 
   uint64_t full_length() const { return id_count + bos.has_value() + eos.has_value(); }
+  // The width that it needs of a batch, uncut.
+  uint64_t full_width() const {
+    return is_pair ? std::max<uint64_t>(annotation.second, id_count - annotation.second) : full_length();
+  }
 
   // Whatever reads a store's ids throws DataError if they are damaged or outside the vocabulary.
   TokenId id(uint64_t index) const;

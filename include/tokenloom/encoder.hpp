@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "annotation.hpp"
 #include "buffer.hpp"
 #include "record.hpp"
 #include "token_id.hpp"
@@ -26,6 +27,7 @@ struct RecordOutcome {
   bool lacks_bos = false;   // The text was cut after its start, so no BOS precedes.
   bool unmasked = false;    // EncodedRecords::loss does not apply to it.
   bool unlabelled = false;  // As Document::unlabelled.
+  bool is_pair = false;     // As Document::is_pair.
   bool continues = false;   // The next row is a further document of the same record.
   uint32_t warning = 0;     // If not 0, EncodedRecords::errors[warning - 1] has lines to tell, each once.
   uint32_t lone_surrogates = 0;
@@ -39,6 +41,7 @@ struct RecordOutcome {
   uint64_t text_bytes = 0;
   uint64_t text_hash = 0;    // hash_bytes of the text; set only where a holdout or a store needs it.
   uint64_t prompt_hash = 0;  // Likewise, of the prompt alone, for a template that has one.
+  Annotation annotation;
 };
 
 // One row and one outcome per record, or several where an outcome `continues`. The row of a record that is no
@@ -47,6 +50,7 @@ struct EncodedRecords {
   Ragged<TokenId> ids;
   Buffer<uint8_t> loss;  // Beside ids.values: 1 where the token is trained on. Empty if all are.
   std::vector<RecordOutcome> outcomes;
+  Ragged<char> kept;  // With `keep`: each row's values of those fields, as JSON. A NUL follows each value.
   std::vector<std::string> errors;  // Cause and fix, without the place.
 
   void mark_bad(size_t record, std::string why) {

@@ -116,7 +116,7 @@ void Tally::count_overflow(uint32_t source, const SourceItem& item) {
   Overflow& overflow = overflows_[source];
   ++overflow.documents;
   // One that a cut left with no loss counts too, since a wider row would keep it.
-  if (const uint64_t length = item.document.full_length();
+  if (const uint64_t length = item.document.full_width();
       item.dropped && length > setup_.layout.fit().limit) {
     ++overflow.too_long;
     overflow.longest = std::max(overflow.longest, length);

@@ -201,6 +201,9 @@ class TextStream final : public SourceStream {
     document.text_bytes = item.outcome.text_bytes;
     document.origin = chunk.encoded->origins[record];
     document.unlabelled = item.outcome.unlabelled;
+    document.is_pair = item.outcome.is_pair;
+    document.annotation = item.outcome.annotation;
+    if (records.kept.size() > 0) document.kept = {records.kept[index].data(), records.kept[index].size()};
     return item;
   }
 
