@@ -3,6 +3,7 @@
 
 #include "batching/array_pool.hpp"
 #include "batching/batcher.hpp"
+#include "packing/segments.hpp"
 
 namespace tokenloom {
 namespace {
@@ -19,6 +20,7 @@ struct Style {
         ignore_index(spec.integer("ignore_index")),
         next_token_targets(spec.flag("next_token_targets")),
         boundaries(spec.flag("boundaries")),
+        segments(SegmentRule::of(spec)),
         seqio(spec.option("objective")->text("features") == "seqio"),
         source_ids(spec.flag("source_ids") ? spec.ids("source_numbers") : std::vector<TokenId>()) {}
 
@@ -30,6 +32,7 @@ struct Style {
   int64_t ignore_index;
   bool next_token_targets;
   bool boundaries;
+  SegmentRule segments;
   bool seqio;
   std::vector<uint32_t> source_ids;  // If not empty, the batch has `source_ids`, with these values.
 };
@@ -71,6 +74,7 @@ class Filler {
       // Nothing may be predicted from another document, or from padding.
       if (style_.boundaries || (begin == start && start > 0)) ignore(begin, begin + 1);
       describe(begin, std::min(at, columns_), ++segment, source_id(piece));
+      if (style_.segments.multiple > 1 && at < columns_) at = lengthen_segment(begin, at);
     }
     pad(std::min(at, columns_), columns_);
     ignore(at, columns_ + shift_);
@@ -79,6 +83,11 @@ class Filler {
 
   Batch finish() && {
     if (!style_.boundaries) return std::move(batch_);
+    if (style_.segments.has_most()) {
+      // A compiler sees the same shape and numbers in every batch. Each row may have a segment of padding.
+      segment_ends_.resize(base_ / columns_ * (style_.segments.most + 1) + 1, static_cast<int32_t>(base_));
+      longest_segment_ = static_cast<int64_t>(columns_);
+    }
     for (const std::string_view name : {"cu_seq_lens_q", "cu_seq_lens_k"}) {
       const auto copy = std::make_shared<std::vector<int32_t>>(segment_ends_);
       batch_.arrays.push_back({name, {copy, copy->data()}, sizeof(int32_t), {copy->size()}});
@@ -114,6 +123,18 @@ class Filler {
   void pad(size_t begin, size_t end) {
     std::fill_n(inputs_ + base_ + begin, end - begin, style_.pad_id);
     describe(begin, end, 0, kNoSource);
+  }
+
+  // Pads the last segment, inputs [begin, end), up to its multiple. Returns its new end.
+  size_t lengthen_segment(size_t begin, size_t end) {
+    const size_t padded = style_.segments.padded(end);
+    if (padded == end) return end;
+    segment_ends_.pop_back();
+    pad(end, padded);
+    ignore(end, padded);
+    std::iota(positions_ + base_ + begin, positions_ + base_ + padded, int64_t{0});
+    longest_segment_ = std::max(longest_segment_, static_cast<int64_t>(padded - begin));
+    return padded;
   }
 
   // Fills what is said of inputs [begin, end): one segment, or padding if `segment` is 0.

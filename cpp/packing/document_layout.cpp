@@ -47,7 +47,8 @@ class DocumentLayout final : public Layout {
       : kind_(layout.text("kind")),
         inputs_(spec.count("seq_len") - spec.has("row_bos")),
         width_(inputs_ + spec.flag("next_token_targets")),
-        fit_{overflow_of(layout), width_, spec.flags("split_sources"), spec.count("seq_len")} {
+        fit_{overflow_of(layout), width_, spec.flags("split_sources"), spec.count("seq_len")},
+        segments_(SegmentRule::of(spec)) {
     if (spec.count("seq_len") == 0 || width_ == 0) throw RecipeError("seq_len leaves no room for a token");
     const uint64_t widest = spec.flag("next_token_targets") ? spec.count("seq_len") : width_;
     stride_ = layout.limit("stride").value_or(widest);
@@ -60,12 +61,13 @@ class DocumentLayout final : public Layout {
 
   const Fit& fit() const override { return fit_; }
   RowShape shape() const override {
-    if (kind_ == "concat") return {RowShape::Kind::kConcat, width_, stride_};
-    return {kind_ == "best_fit" ? RowShape::Kind::kBestFit : RowShape::Kind::kSingle, width_, width_};
+    if (kind_ == "concat") return {RowShape::Kind::kConcat, width_, stride_, segments_};
+    return {kind_ == "best_fit" ? RowShape::Kind::kBestFit : RowShape::Kind::kSingle, width_, width_,
+            segments_};
   }
 
   void finish(Row& row, uint64_t /*key*/) const override {
-    if (kind_ != "records") row.padding = inputs_ - std::min(inputs_, row.tokens());
+    if (kind_ != "records") row.padding = inputs_ - std::min(inputs_, row.tokens() - overhang(row));
   }
 
   std::unique_ptr<Packer> open(DocumentQueue& queue, const PackerPosition& from) const override {
@@ -73,9 +75,20 @@ class DocumentLayout final : public Layout {
   }
 
  private:
+  uint64_t lead() const { return fit_.seq_len - inputs_; }
+
+  // 1 if padding between its documents puts the row's last token in the place that is only a target.
+  uint64_t overhang(const Row& row) const {
+    if (segments_.multiple == 1) return 0;
+    uint64_t end = lead();
+    for (const Piece& piece : row.pieces) end = (end == lead() ? end : segments_.padded(end)) + piece.length;
+    return end > fit_.seq_len ? 1 : 0;
+  }
+
   std::unique_ptr<Packer> open_bare(DocumentQueue& queue, const PackerPosition& from) const {
     if (shape().kind == RowShape::Kind::kSingle) return open_single(queue);
-    if (kind_ == "best_fit") return open_best_fit(queue, from, width_, group_rows_);
+    if (kind_ == "best_fit") return open_best_fit(queue, from, width_, group_rows_, segments_);
+    if (segments_.is_set()) return open_segmented_concat(queue, from, shape(), fit_.seq_len, lead());
     return open_concat(queue, from, width_, stride_);
   }
 
@@ -83,6 +96,7 @@ class DocumentLayout final : public Layout {
   const uint64_t inputs_;  // Tokens of documents among a row's inputs.
   const uint64_t width_;   // The same, with the one that is only a target.
   const Fit fit_;
+  const SegmentRule segments_;
   uint64_t stride_ = 0;
   uint64_t group_rows_ = 0;
 };

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "json/spec.hpp"
+#include "packing/segments.hpp"
 #include "tokenloom/error.hpp"
 #include "tokenloom/row.hpp"
 
@@ -50,6 +51,7 @@ struct RowShape {
   Kind kind = Kind::kConcat;
   uint64_t width = 0;   // The tokens of documents that a row takes.
   uint64_t stride = 0;  // From one row's start to the next. Less than `width` only for kConcat.
+  SegmentRule segments = {};
 };
 
 // How documents become rows. Immutable.

@@ -11,6 +11,11 @@ namespace tokenloom {
 std::unique_ptr<Packer> open_concat(DocumentQueue& queue, const PackerPosition& from, uint64_t width,
                                     uint64_t stride);
 
+// The same, but a row ends early once it has the most documents, and leaves room for each one's padding.
+// `lead` places come before its first token. Precondition: stride >= width - 1.
+std::unique_ptr<Packer> open_segmented_concat(DocumentQueue& queue, const PackerPosition& from,
+                                              const RowShape& shape, uint64_t seq_len, uint64_t lead);
+
 // One document a row, as the layout's Fit left it.
 std::unique_ptr<Packer> open_single(DocumentQueue& queue);
 
@@ -24,11 +29,12 @@ struct Part {
 using Bin = std::vector<Part>;
 
 // Best fit decreasing: each part, longest first, goes to the fullest row that still has room for it.
-std::vector<Bin> pack_best_fit(std::vector<Part> parts, uint64_t width);
+// Where `rule` leaves rows short, it tries spreading the parts evenly too, and keeps what takes fewer rows.
+std::vector<Bin> pack_best_fit(std::vector<Part> parts, uint64_t width, const SegmentRule& rule = {});
 
 // Whole documents packed with little padding, in groups of about `group_rows` rows. One that is wider than a
 // row is split.
 std::unique_ptr<Packer> open_best_fit(DocumentQueue& queue, const PackerPosition& from, uint64_t width,
-                                      uint64_t group_rows);
+                                      uint64_t group_rows, const SegmentRule& rule = {});
 
 }  // namespace tokenloom

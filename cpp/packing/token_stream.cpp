@@ -22,6 +22,11 @@ uint64_t TokenStream::available(uint64_t count) {
   return count;
 }
 
+uint64_t TokenStream::piece_length(size_t index) {
+  if (index == documents_.size()) available(std::max(held_, offset_) - offset_ + 1);
+  return index < documents_.size() ? documents_[index].length - (index == 0 ? offset_ : 0) : 0;
+}
+
 void TokenStream::read(uint64_t count, Row& row) {
   uint64_t skip = offset_;
   uint64_t at = 0;

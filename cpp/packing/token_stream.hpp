@@ -16,6 +16,8 @@ class TokenStream {
 
   // Draws documents until `count` tokens lie after the head. Returns fewer only at the end of the stream.
   uint64_t available(uint64_t count);
+  // The tokens after the head of the document with `index` others before it, or 0 past the stream's end.
+  uint64_t piece_length(size_t index);
   // Appends the `count` available tokens after the head to the row.
   void read(uint64_t count, Row& row);
   // Moves the head. Precondition: count <= seen().

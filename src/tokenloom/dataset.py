@@ -21,6 +21,12 @@ Row = dict[str, NDArray[np.int64]]
 _TOKENS_PER_STEP = 1 << 17
 
 
+class _BoundedRow(Row):
+    """Tells `collate` of the recipe's max_segments, without a key that would reach the model."""
+
+    max_segments: int
+
+
 class Dataset:
     """The same rows in every process, whatever its rank, so it suits any sampler.
 
@@ -34,6 +40,7 @@ class Dataset:
         if recipe.epochs is None and recipe.max_rows is None:
             raise RecipeError("a Dataset needs a finite recipe: set epochs or max_rows")
         start = Stepper.for_all_rows(recipe, max(1, _TOKENS_PER_STEP // recipe.seq_len))
+        self._max_segments = recipe.max_segments
         self._rows = ComputedRows(start.plan) if recipe.is_indexed else CopiedRows(start)
 
     @classmethod
@@ -48,7 +55,11 @@ class Dataset:
         position = operator.index(index)
         if not -len(self) <= position < len(self):
             raise IndexError(f"row {position} is out of range: the data set has {len(self)}")
-        return self._rows.row(position % len(self))
+        row = self._rows.row(position % len(self))
+        if self._max_segments:
+            row = _BoundedRow(row)
+            row.max_segments = self._max_segments
+        return row
 
     def __iter__(self) -> Iterator[Row]:
         return map(self.__getitem__, range(len(self)))
@@ -65,6 +76,9 @@ class Dataset:
             positions = batch["position_ids"].ravel()
             edges = np.append(np.flatnonzero(positions == 0), positions.size).astype(np.int32)
             longest = int(np.diff(edges).max())
+            if isinstance(rows[0], _BoundedRow):
+                edges = np.pad(edges, (0, len(rows) * (rows[0].max_segments + 1) + 1 - len(edges)), "edge")
+                longest = batch["position_ids"].shape[1]
             batch |= {"cu_seq_lens_q": edges, "cu_seq_lens_k": edges.copy()}
             batch |= {"max_length_q": longest, "max_length_k": longest, "use_cache": False}
         return batch

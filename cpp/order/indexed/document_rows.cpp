@@ -67,7 +67,9 @@ class PackedRows final : public SourceRows {
       ReadCounts uncounted;
       rows[0] += pack(first / group_size_, uncounted).rows();
     };
-    const uint64_t key = hash_values(selection_key(setup.source), fit.limit, fit.overflow, is_exempt);
+    uint64_t key = hash_values(selection_key(setup.source), fit.limit, fit.overflow, is_exempt);
+    if (const SegmentRule& rule = setup.shape.segments; rule.is_set())
+      key = hash_values(key, rule.multiple, rule.most);
     rows_before_ = std::move(index_table(setup.source, {key, group_size_, 1, measure}, workers)[0]);
   }
 
@@ -158,7 +160,7 @@ class PackedRows final : public SourceRows {
       if (document.length >= width) packing.whole_rows.emplace_back(index, document.length / width);
       if (rest > 0) parts.push_back({index, document.length - rest, rest});
     }
-    packing.bins = pack_best_fit(std::move(parts), width);
+    packing.bins = pack_best_fit(std::move(parts), width, setup_.shape.segments);
     return packing;
   }
 

@@ -161,6 +161,8 @@ void Planner::add_source(const OrderSetup& setup, uint32_t number,
   } else if (kind == Kind::kBestFit) {
     const bool is_exempt = !own.fit.exempt.empty() && own.fit.exempt[number];
     entry.cut = {1, hash_values(own.shape.width, marks, own.fit.overflow, is_exempt)};
+    if (const SegmentRule& rule = own.shape.segments; rule.is_set())
+      entry.cut.rows = hash_values(entry.cut.rows, rule.multiple, rule.most);
     entry.rows = packed_rows(own, setup.workers);
   } else {
     const auto pattern =

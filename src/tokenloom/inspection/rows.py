@@ -57,9 +57,10 @@ def describe_row(stepper: Stepper, step: _core.Step, number: int, decoder: SpanD
     plan, batch, [pieces] = stepper.plan, step.batch(), step.rows()
     row_bos = isinstance(plan.layout, Concat) and plan.layout.row_bos
     aligned = not isinstance(plan.recipe.objective, Denoising)  # A denoiser cuts the pieces up.
+    multiple = plan.recipe.pad_documents_to or 1
     sequences = []
     for sequence in read_sequences(batch, plan):
-        parts = _piece_parts(sequence, pieces, row_bos) if aligned else _segment_parts(sequence)
+        parts = _piece_parts(sequence, pieces, row_bos, multiple) if aligned else _segment_parts(sequence)
         sequences.append(_describe_sequence(sequence, parts, decoder))
     return {
         "row": number,
@@ -81,7 +82,9 @@ def describe_row(stepper: Stepper, step: _core.Step, number: int, decoder: SpanD
     }
 
 
-def _piece_parts(sequence: Sequence, pieces: list[_core.Piece], row_bos: bool) -> Iterator[_Part]:
+def _piece_parts(
+    sequence: Sequence, pieces: list[_core.Piece], row_bos: bool, multiple: int
+) -> Iterator[_Part]:
     real = np.flatnonzero(sequence.segments[0])
     if not real.size:
         return
@@ -93,6 +96,7 @@ def _piece_parts(sequence: Sequence, pieces: list[_core.Piece], row_bos: bool) -
         if at < end:
             yield at, min(at + piece.length, end), number
         at += piece.length
+        at += -at % multiple
 
 
 def _segment_parts(sequence: Sequence) -> Iterator[_Part]:

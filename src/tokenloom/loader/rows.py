@@ -16,6 +16,7 @@ from ..recipe.source import source_names
 from ..recipe.templates import Chat
 from .denoising import derive_denoising
 from .fim import derive_fim
+from .segments import check_segments, has_segment_rule
 from .vocabulary import Vocabulary
 
 
@@ -34,7 +35,8 @@ def choose_layout(recipe: Recipe, sources: Sequence[SourceRole]) -> Layout:
     if isinstance(recipe.objective, Denoising):
         return recipe.layout or Pad()
     kinds = {source.is_text for source in sources}
-    layout = recipe.layout or (Concat() if kinds == {True} else BestFit())
+    joins = kinds == {True} and not (recipe.is_indexed and has_segment_rule(recipe))
+    layout = recipe.layout or (Concat() if joins else BestFit())
     if isinstance(layout, BestFit) and layout.overflow is None and len(kinds) == 1:
         return BestFit(overflow="split" if kinds == {True} else "drop")
     return layout
@@ -62,6 +64,7 @@ def derive_rows(
 ) -> dict[str, Any]:
     """For the Spec's `derived` part."""
     objective = recipe.objective
+    check_segments(recipe, layout)
     if isinstance(objective, Denoising):
         for source in sources:
             _require_running_text(source, f"objective {objective.kind!r}", "use objective: causal")

@@ -80,6 +80,8 @@ class Recipe(Settings):
     next_token_targets: bool = key("order", False, flag)
     ignore_index: int = key("presentation", -100, number(-(2**31), 2**31 - 1))
     boundaries: bool = key("order", False, flag)
+    pad_documents_to: int | None = key("order", None, optional(number()))
+    max_segments: int | None = key("order", None, optional(number()))
     source_ids: bool = key("presentation", False, flag)
     mix_by: str = key("order", "tokens", choice("tokens", "documents"), for_records=True)
     run_length: int = key("order", 1, number(most=2**31 - 1), for_records=True)
