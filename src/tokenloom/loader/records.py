@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from ..errors import RecipeError
@@ -10,6 +11,7 @@ from ..recipe.checks import check_keys, parse_settings
 from ..recipe.recipe import KEYS, Recipe
 from .loader import Resumable
 from .stepper import Stepper
+from .wrappers import check_not_sharded_again
 
 _KEYS = [name for name, key in KEYS.items() if key.for_records]
 
@@ -17,8 +19,8 @@ _KEYS = [name for name, key in KEYS.items() if key.for_records]
 class Records(Resumable):
     """An iterator of dicts, with a loader's `state_dict`, `stats` and `close`. A record is one row."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        self._stepper = Stepper.for_this_rank(recipe, tokenize=False)
+    def __init__(self, stepper: Stepper) -> None:
+        self._stepper = stepper
 
     def __iter__(self) -> Records:
         return self
@@ -30,14 +32,32 @@ class Records(Resumable):
                 return record if isinstance(record, dict) else {"text": record}
         raise StopIteration
 
+    def to_dataset(self) -> Any:
+        """A `datasets.IterableDataset` of the records from here on. Iterating it moves nothing here."""
+        from datasets import IterableDataset
+
+        return IterableDataset.from_generator(_Replay(self._stepper))
+
+
+class _Replay:
+    """Gives the same records at each call."""
+
+    def __init__(self, stepper: Stepper) -> None:
+        self._start = stepper.fork(stepper.share)
+
+    def __deepcopy__(self, memo: object) -> _Replay:
+        return self  # `datasets` copies at each transform, which would load every source again.
+
+    def __call__(self) -> Iterator[dict[str, Any]]:
+        check_not_sharded_again(self._start.share.ranks)
+        with Records(self._start.fork(self._start.share)) as records:
+            yield from records
+
 
 def records(sources: Any, **keys: Any) -> Records:
     """Mixes, shuffles and shards records as a loader does. It takes the recipe keys that bear on that."""
     check_keys(keys, _KEYS, "tl.records")
     if keys.get("mix_by") == "tokens":
         raise RecipeError("tl.records does not tokenize, so it mixes by documents: leave mix_by out")
-    return Records(
-        parse_settings(
-            {"mix_by": "documents", **keys, "sources": sources, "seq_len": 1}, Recipe, "tl.records"
-        )
-    )
+    given = {"mix_by": "documents", **keys, "sources": sources, "seq_len": 1}
+    return Records(Stepper.for_this_rank(parse_settings(given, Recipe, "tl.records"), tokenize=False))

@@ -10,6 +10,7 @@ import torch
 from ...errors import RecipeError
 from ...loader.loader import Loader, copy_at_start, stepper_of
 from ..torch import Batch, as_tensors
+from .steps import Step
 
 
 class Evaluation:
@@ -27,8 +28,8 @@ class Evaluation:
         self._accelerator = accelerator
         self.batch_size = loader.batch_size
         self.rows = 0  # On all ranks, through the current step.
-        self._rows_in_step = 0
-        self.weight: Any = None  # How many labels the current step's loss is a mean of.
+        self.step = Step(self._loader, 0)
+        self.weight: Any = None  # How many labels or rows the current step's loss is a mean of.
         self._sums: torch.Tensor | None = None
 
     def __iter__(self) -> Iterator[Batch]:
@@ -40,7 +41,7 @@ class Evaluation:
             coming = next(batches, None)
             while (batch := coming) is not None:
                 reached = stepper_of(self._loader).progress.position.row
-                self._rows_in_step, self.rows = reached - self.rows, reached
+                self.step, self.rows = Step(self._loader, reached - self.rows), reached
                 coming = next(batches, None)
                 self.end_of_dataloader = coming is None
                 yield as_tensors(batch)
@@ -52,14 +53,7 @@ class Evaluation:
         """All ranks' values for this step, in the order of the rows and without the filler."""
         from accelerate.utils import recursively_apply
 
-        return recursively_apply(self._in_row_order, self._accelerator.gather(values))
-
-    def _in_row_order(self, gathered: torch.Tensor) -> torch.Tensor:
-        ranks = self._loader.dp_size
-        if gathered.shape[:1] != (ranks * self.batch_size,):
-            return gathered
-        by_rank = gathered.reshape(ranks, self.batch_size, *gathered.shape[1:])
-        return by_rank.transpose(0, 1).flatten(0, 1)[: self._rows_in_step]
+        return recursively_apply(self.step.in_row_order, self._accelerator.gather(values))
 
     def add_loss(self, loss: torch.Tensor) -> None:
         if self.weight is None:

@@ -2,58 +2,62 @@
 
 from __future__ import annotations
 
-import contextlib
+import inspect
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
-
-import torch
 
 from ..._log import warn
 from ...errors import RecipeError
 from ...loader.loader import Loader, stepper_of
+from ..versions import require_version
+from . import trl
 from .evaluation import Evaluation
+from .losses import NO_LOSS, Losses, changed
 
 if TYPE_CHECKING:
-    from transformers import Trainer as _Trainer
-
     from .training import Training
-else:
-    _Trainer = object
 
-_NO_LOSS = -100
 _TRAINER_BATCH_SIZE = 8  # What TrainingArguments holds when none is given.
 
 
-class TrainerMixin(_Trainer):  # type: ignore[misc]
+class TrainerMixin(Losses):
     """Goes before the Trainer: `class MyTrainer(tl.torch.TrainerMixin, transformers.Trainer)`.
 
-    A loader may then be the `train_dataset` or an `eval_dataset`. Other data sets are left to the Trainer.
+    It goes before TRL's SFT, DPO, KTO and reward trainers too. A loader may then be the `train_dataset` or
+    an `eval_dataset`. Other data sets are left to the Trainer.
     """
 
-    _training: Training | None = None
+    _stand_in: Any = None
     _last_training: Training | None = None
-    _evaluation: Evaluation | None = None
 
-    def __init__(
-        self,
-        model: Any = None,
-        args: Any = None,
-        data_collator: Any = None,
-        train_dataset: Any = None,
-        *others: Any,
-        **keywords: Any,
-    ) -> None:
-        if not isinstance(train_dataset, Loader):
-            super().__init__(model, args, data_collator, train_dataset, *others, **keywords)
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        keywords = dict(**dict(zip(_parameter_names(type(self)), arguments, strict=False)), **keywords)
+        loader = keywords.get("train_dataset")
+        if trl_trainer := trl.trainer_name(self):
+            trl.check_arguments(trl_trainer, keywords)
+        if not isinstance(loader, Loader):
+            super().__init__(**keywords)
             return
-        if data_collator is not None:
+        if keywords.get("data_collator") is not None:
             warn("data_collator is not applied to a loader's batches, which are whole already")
-        if args is not None:
-            _adopt_batch_size(args, train_dataset)
-        # The Trainer would demand max_steps of a data set that has no len.
-        super().__init__(model, args, data_collator, None, *others, **keywords)
-        self.train_dataset = train_dataset
+        if keywords.get("args") is not None:
+            _adopt_batch_size(keywords["args"], loader)
+        # The Trainer would demand max_steps of a data set that has no len, and TRL's check its type.
+        self._stand_in = trl.stand_in(loader) if trl_trainer else None
+        super().__init__(**{**keywords, "train_dataset": self._stand_in})
+        self.train_dataset = loader
+
+    def _prepare_dataset(self, dataset: Any, *others: Any, **keywords: Any) -> Any:
+        """TRL's trainers tokenize here, and offer no public way around it but for SFT."""
+        if isinstance(dataset, Loader) or dataset is self._stand_in:
+            return dataset
+        return super()._prepare_dataset(dataset, *others, **keywords)
+
+    def _reject_skip_prepare_without_labels(self, datasets: Mapping[str, Any], *others: Any) -> None:
+        """TRL's SFT would ask a loader for its columns."""
+        tables = {name: dataset for name, dataset in datasets.items() if not isinstance(dataset, Loader)}
+        super()._reject_skip_prepare_without_labels(tables, *others)
 
     def train(
         self, resume_from_checkpoint: Any = None, *others: Any, allow_changes: bool = False, **keywords: Any
@@ -76,7 +80,7 @@ class TrainerMixin(_Trainer):  # type: ignore[misc]
         # It goes first, so that the other callbacks see the epoch that it sets.
         self.callback_handler.callbacks.insert(0, training)
         try:
-            with _changed(self.args, max_steps=training.max_steps, ignore_data_skip=True):
+            with changed(self.args, max_steps=training.max_steps, ignore_data_skip=True):
                 return super().train(checkpoint, *others, **keywords)
         finally:
             self._training = None
@@ -94,33 +98,6 @@ class TrainerMixin(_Trainer):  # type: ignore[misc]
             folder = os.path.join(self._get_output_dir(trial), f"checkpoint-{self.state.global_step}")
             self._training.save(folder, writes=self.args.should_save)
         super()._save_checkpoint(model, trial, *others, **keywords)
-
-    def compute_loss(
-        self,
-        model: Any,
-        inputs: dict[str, Any],
-        return_outputs: bool = False,
-        num_items_in_batch: Any = None,
-    ) -> Any:
-        """As the Trainer's, but 0 and not NaN for a batch with nothing to predict."""
-        labels = inputs.get("labels")
-        if labels is None or not (self._training if model.training else self._evaluation):
-            return super().compute_loss(model, inputs, return_outputs, num_items_in_batch)
-        shifts = not getattr(getattr(self.model, "config", None), "is_encoder_decoder", False)
-        count = (labels[..., int(shifts) :] != _NO_LOSS).sum()
-        if self._evaluation:
-            self._evaluation.weight = count if num_items_in_batch is None else num_items_in_batch
-        # The other ranks wait for this one's gradients, so it runs a stand-in batch and zeroes the loss.
-        # Branching on `empty` would wait for the device.
-        empty = count == 0
-        inputs = {**inputs, "labels": labels.masked_fill(empty, 0)}
-        if "attention_mask" in inputs:
-            inputs["attention_mask"] = inputs["attention_mask"].masked_fill(empty, 1)
-        if num_items_in_batch is not None:
-            items = torch.as_tensor(num_items_in_batch)
-            num_items_in_batch = items + (items == 0)
-        result = super().compute_loss(model, inputs, return_outputs, num_items_in_batch)
-        return (result[0] * ~empty, result[1]) if return_outputs else result * ~empty
 
     def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
         dataset = self.eval_dataset if eval_dataset is None else eval_dataset
@@ -148,22 +125,17 @@ class TrainerMixin(_Trainer):  # type: ignore[misc]
         if not isinstance(dataloader, Evaluation):
             return super().evaluation_loop(*arguments)
         with (
-            _changed(self, _evaluation=dataloader, gather_function=dataloader.gather),
-            _changed(self.args, per_device_eval_batch_size=dataloader.batch_size),
+            changed(self, _evaluation=dataloader, gather_function=dataloader.gather),
+            changed(self.args, per_device_eval_batch_size=dataloader.batch_size),
         ):
             output = super().evaluation_loop(*arguments)
         if (loss := dataloader.mean_loss()) is not None:
             output.metrics[f"{metric_key_prefix}_loss"] = loss
         return output._replace(num_samples=dataloader.rows)
 
-    def prediction_step(self, *arguments: Any, **keywords: Any) -> Any:
-        result = super().prediction_step(*arguments, **keywords)
-        if self._evaluation and result[0] is not None:
-            self._evaluation.add_loss(result[0])
-        return result
-
     def _check_loader(self, loader: Loader) -> None:
         args, recipe = self.args, stepper_of(loader).plan.recipe
+        require_version("transformers", "5.0", "the mixin")
         replicas = args.world_size // (self.get_tp_size() * self.get_cp_size() * self.get_sp_size())
         misplaced = replicas == args.world_size and loader.dp_rank != args.process_index
         if loader.dp_size != replicas or misplaced:
@@ -173,10 +145,18 @@ class TrainerMixin(_Trainer):  # type: ignore[misc]
                 'be repeated or left out. Pass dp_rank="auto", or with tensor or context parallelism the '
                 "data-parallel dp_rank and dp_size"
             )
-        if recipe.ignore_index != _NO_LOSS:
-            raise RecipeError(f"the Trainer ignores only labels of {_NO_LOSS}: leave ignore_index out")
+        if recipe.ignore_index != NO_LOSS:
+            raise RecipeError(f"the Trainer ignores only labels of {NO_LOSS}: leave ignore_index out")
         if recipe.boundaries and args.n_gpu > 1:
             raise RecipeError("DataParallel would cut the keys of `boundaries` apart: launch with torchrun")
+
+
+def _parameter_names(trainer: type) -> list[str]:
+    """Those of the trainer that the mixin goes before. TRL's have the data sets in other places."""
+    for base in trainer.__mro__[trainer.__mro__.index(TrainerMixin) + 1 :]:
+        if "train_dataset" in (parameters := inspect.signature(base).parameters):
+            return list(parameters)
+    raise RecipeError("the mixin goes before a trainer: `class MyTrainer(tl.torch.TrainerMixin, Trainer)`")
 
 
 def _adopt_batch_size(args: Any, loader: Loader) -> None:
@@ -187,12 +167,3 @@ def _adopt_batch_size(args: Any, loader: Loader) -> None:
             f"batch_size of {loader.batch_size} is what counts"
         )
     args.per_device_train_batch_size = loader.batch_size
-
-
-@contextlib.contextmanager
-def _changed(target: object, **values: object) -> Iterator[None]:
-    with contextlib.ExitStack() as undo:
-        for name, value in values.items():
-            undo.callback(setattr, target, name, getattr(target, name))
-            setattr(target, name, value)
-        yield

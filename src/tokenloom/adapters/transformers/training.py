@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from accelerate.utils import gather_object
@@ -19,6 +20,8 @@ from ...loader.loader import Loader, stepper_of
 from ...loader.stepper import Stepper
 from ...state.files import TRAINER_FILE, StateFile, read_state_file
 from ..torch import Batch, as_tensors
+from ..versions import is_at_least
+from .steps import Step
 
 _ROWS_PER_COUNTING_STEP = 64
 
@@ -35,15 +38,20 @@ class Training(TrainerCallback):  # type: ignore[misc]
     """Stands in for the Trainer's data loader, and has no len.
 
     The Trainer works its place out from the step count, which is wrong once the number of processes or an
-    epoch's length changes. Here the loader's position decides. Nothing is read ahead, and the Trainer saves
-    only when it has trained on all the batches that it drew, so the loader's state is the model's.
+    epoch's length changes. Here the loader's position decides. Nothing is read ahead but the batches
+    of the update that is under way.
     """
 
     def __init__(self, loader: Loader, args: Any, checkpoint: str | None, allow_changes: bool) -> None:
         self._loader = loader
+        self._args = args
         self._accumulation: int = args.gradient_accumulation_steps
         self._first_state = self._last_state = loader.state_dict()
         self._epoch = self._step = 0
+        self._batches_in_epoch = 0
+        self.last_step = Step(loader, 0)  # Of the batch that was drawn last.
+        # The position and epoch before the update that is under way, which are still the model's.
+        self._before_update: tuple[Stepper, int] | None = None
         if checkpoint:
             saved = TrainerState.load_from_json(os.path.join(checkpoint, "trainer_state.json"))
             self._step, self._epoch = saved.global_step, int(saved.epoch or 0)
@@ -72,13 +80,14 @@ class Training(TrainerCallback):  # type: ignore[misc]
 
     def save(self, folder: str, writes: bool) -> None:
         """Every process must call it."""
-        states = [self._loader.state_dict()]
-        if stepper_of(self._loader).plan.recipe.lanes > 1:
+        stepper, epoch = self._before_update or (stepper_of(self._loader), self._epoch)
+        states = [stepper.save()]
+        if stepper.plan.recipe.lanes > 1:
             states = gather_object(states)
         if writes:
             os.makedirs(folder, exist_ok=True)
             with open(os.path.join(folder, TRAINER_FILE), "w") as file:
-                json.dump(StateFile(states, self._step, self._epoch)._asdict(), file)
+                json.dump(StateFile(states, self._step, epoch)._asdict(), file)
 
     def _count_updates(self, epochs: float) -> int:
         """The optimizer steps from here to the end of `epochs`."""
@@ -103,20 +112,40 @@ class Training(TrainerCallback):  # type: ignore[misc]
 
     def __iter__(self) -> Iterator[Batch]:
         # The Trainer stops at an epoch with no batch, and a resumed epoch may have had its last.
+        self._batches_in_epoch = 0
         while self._step < self.max_steps:
             batches = iter(self._loader)
-            start = self._row
-            yield from map(as_tensors, batches)
+            start = row = self._row
+            for batch in batches:
+                self.last_step, row = Step(self._loader, self._row - row), self._row
+                self._batches_in_epoch += 1
+                yield as_tensors(batch)
             self._epoch += 1
             if start == 0 or self._row > start:
                 return
+
+    def draw_update(self, batches: Iterator[Batch], most: int, begin_step: Callable[[], None]) -> list[Batch]:
+        """The batches of one optimizer step. `begin_step` tells the callbacks of it."""
+        stepper = stepper_of(self._loader)
+        before = stepper.fork(stepper.share), self._epoch
+        drawn = list(itertools.islice(batches, most))
+        if not drawn:
+            return drawn
+        self._before_update = before
+        if len(drawn) < self._accumulation and not is_at_least("transformers", "5.27.1"):
+            # These versions begin and end a step only where the epoch's batches are a multiple of this.
+            if self._batches_in_epoch > len(drawn):
+                begin_step()
+            self._args.gradient_accumulation_steps = self._batches_in_epoch
+        return drawn
 
     @property
     def _row(self) -> int:
         return stepper_of(self._loader).progress.position.row
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self._step = state.global_step
+        self._step, self._before_update = state.global_step, None
+        self._args.gradient_accumulation_steps = self._accumulation
         # Where epochs were not counted, the Trainer's custom is to call max_steps one epoch.
         whole = (
             self._epoch_rows.get(self._epoch) or self.max_steps * self._accumulation * self._rows_per_batch
@@ -124,8 +153,11 @@ class Training(TrainerCallback):  # type: ignore[misc]
         state.epoch = self._epoch + (0.0 if stepper_of(self._loader).progress.ended else self._row / whole)
 
     def close(self) -> None:
-        self._last_state = self._loader.state_dict()
         self._loader.close()
+        self._args.gradient_accumulation_steps = self._accumulation
+        if self._before_update:
+            stepper_of(self._loader).progress = self._before_update[0].progress
+        self._last_state = self._loader.state_dict()
 
     def rewind(self, loader: Loader) -> None:
         """Another `train`, as in a hyperparameter search, gets the same rows unless the loader was moved."""
