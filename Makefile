@@ -83,6 +83,9 @@ endef
 	$(PIP) -r requirements-dev.txt
 	@# Only its reader of .bin and .idx files is used, which needs none of its GPU dependencies.
 	$(PIP) --no-deps megatron-core==0.16.1
+	@# The oldest transformers that the mixin takes, with the packages that it needs older.
+	$(PIP) --no-deps --upgrade --target .venv/oldest-transformers transformers==5.0.0 'huggingface_hub<2' \
+	  tokenizers==0.22.2 'httpx<1' 'httpcore<2'
 	touch $@
 
 .venv/benchmark-ready: .venv/dev-ready benchmarks/requirements.txt

@@ -1,53 +1,18 @@
 import json
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 import transformers
+from support.data import ROOT
 from support.loaders import all_rows, make_loader, small_tokenizer, split_rows
 from torch_jobs import interleave, is_filler, run_ranks, torch_loader
+from trainer_jobs import Recorder, logged, settings, tiny_model, train, trained_rows, uneven_runs
 
 import tokenloom as tl
-
-
-class Recorder(tl.torch.TrainerMixin, transformers.Trainer):
-    """Keeps the rows that are trained on."""
-
-    def __init__(self, *arguments, **keywords):
-        super().__init__(*arguments, **keywords)
-        self.rows = []
-
-    def training_step(self, model, inputs, *others):
-        self.rows += split_rows(inputs)
-        return super().training_step(model, inputs, *others)
-
-
-def tiny_model():
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
-    return transformers.LlamaForCausalLM(
-        transformers.LlamaConfig(vocab_size=small_tokenizer().vocab_size, **sizes)
-    )
-
-
-def settings(folder, **keys):
-    usual = {"use_cpu": True, "report_to": "none", "disable_tqdm": True, "save_strategy": "no"}
-    logs = {"logging_steps": 1, "logging_nan_inf_filter": False}
-    return transformers.TrainingArguments(folder, **{**usual, **logs, **keys})
-
-
-def train(recipe, folder, keys, resume=None, build=torch_loader, **train_keys):
-    trainer = Recorder(tiny_model(), settings(folder, **keys), train_dataset=build(recipe, dp_rank="auto"))
-    trainer.train(resume and f"{folder}/checkpoint-{resume}", **train_keys)
-    return trainer
-
-
-def trained_rows(*arguments):
-    return train(*arguments).rows
-
-
-def logged(trainer, key="loss"):
-    return [entry[key] for entry in trainer.state.log_history if key in entry]
 
 
 def rounds(recipe, count):
@@ -283,3 +248,65 @@ def test_a_dataset_goes_through_the_trainers_own_loader(recipe, tmp_path, kind):
     trainer = kind(tiny_model(), settings(tmp_path, num_train_epochs=1), tl.torch.collate, dataset, dataset)
     assert trainer.train().global_step == 2
     assert np.isfinite(trainer.evaluate()["eval_loss"])
+
+
+@pytest.mark.parametrize("event", ["on_step_begin", "on_pre_optimizer_step", "on_step_end"])
+def test_a_just_in_time_checkpoint_has_the_position_of_the_last_finished_update(recipe, tmp_path, event):
+    def request(self, args, state, control, **_):
+        if state.global_step == 2:
+            just_in_time.jit_manager.is_checkpoint_requested = True
+
+    keys = {"max_steps": 4, "gradient_accumulation_steps": 3}
+    trainer = Recorder(
+        tiny_model(), settings(tmp_path, enable_jit_checkpoint=True, **keys), None, torch_loader(recipe)
+    )
+    callbacks = trainer.callback_handler.callbacks
+    [just_in_time] = [callback for callback in callbacks if hasattr(callback, "jit_manager")]
+    callbacks.insert(0, type("Signal", (transformers.TrainerCallback,), {event: request})())
+    trainer.train()
+    assert trainer.train_dataset.stats()["rows"] == 3 * trainer.state.global_step
+    assert train(recipe, tmp_path, keys, 2).rows == all_rows(recipe)[6:12]
+
+
+def test_gpt2s_loss_is_the_mean_over_predicted_labels(recipe, tmp_path):
+    sizes = {"n_embd": 16, "n_layer": 1, "n_head": 2, "resid_pdrop": 0, "embd_pdrop": 0, "attn_pdrop": 0}
+    model = transformers.GPT2LMHeadModel(
+        transformers.GPT2Config(vocab_size=small_tokenizer().vocab_size, **sizes)
+    )
+    loss = model(**next(iter(torch_loader(recipe, batch_size=4)))).loss.item()
+    loader = torch_loader(recipe, batch_size=2, max_rows=4)
+    trainer = Recorder(
+        model, settings(tmp_path, max_steps=1, gradient_accumulation_steps=2), None, loader, loader
+    )
+    assert trainer.evaluate()["eval_loss"] == pytest.approx(loss, rel=1e-6)
+    assert trainer.train().training_loss == pytest.approx(loss, rel=1e-6)
+
+
+def test_the_oldest_and_the_newest_transformers_take_the_same_steps(recipe, tmp_path):
+    oldest = Path(sys.prefix) / "oldest-transformers"
+    if not oldest.is_dir():
+        pytest.skip("`make test` installs the oldest transformers")
+    recipe = {"sources": [str(path) for path in recipe["sources"]]}
+    code = (
+        "import sys; sys.modules['kernels'] = None\n"  # TRL brings one that is too new for it.
+        f"import json, trainer_jobs; print(json.dumps(trainer_jobs.uneven_runs({recipe}, 'old')))"
+    )
+    path = os.pathsep.join(map(str, [oldest, ROOT / "tests", ROOT / "tests/adapters"]))
+    environment = {**os.environ, "PYTHONPATH": path, "OMP_NUM_THREADS": "1"}
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    version, old = json.loads(done.stdout.splitlines()[-1])
+    _, new = uneven_runs(recipe, tmp_path / "new")
+    assert version == "5.0.0"
+    assert [run["updates"] for run in new] == [[4, 4, 2] * 2, [3, 3], [2, 4, 4, 2]]
+    for before, now in zip(old, new, strict=True):
+        assert before == {**now, "losses": pytest.approx(now["losses"], rel=1e-5)}
+
+
+def test_transformers_4_is_refused(recipe, tmp_path, monkeypatch):
+    trainer = Recorder(tiny_model(), settings(tmp_path, max_steps=1), None, torch_loader(recipe))
+    monkeypatch.setattr(sys.modules["transformers"], "__version__", "4.57.6")
+    with pytest.raises(tl.RecipeError, match="needs transformers 5.0 or later, and this is 4.57.6"):
+        trainer.train()

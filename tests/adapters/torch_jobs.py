@@ -20,6 +20,8 @@ LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "
 _PRELOADED = [
     "torch.distributed.checkpoint",
     "transformers.trainer",
+    "trl.trainer.dpo_trainer",
+    "trl.trainer.sft_trainer",
     "transformers.models.gpt2.modeling_gpt2",
     "transformers.models.llama.modeling_llama",
 ]
