@@ -13,6 +13,7 @@
 #include "loader/options.hpp"
 #include "loader/row_format.hpp"
 #include "loader/row_reader.hpp"
+#include "order/indexed/position.hpp"
 #include "order/streaming/streaming_order.hpp"
 #include "store/token_documents.hpp"
 
@@ -66,6 +67,15 @@ void bind_row_reader(nb::module_& module) {
                    [](const Reader& self) {
                      return Handle<Position>{std::make_shared<Position>(self.shared->start())};
                    })
+      .def("clocks",
+           [](const Reader& self) {
+             const Timeline& timeline =
+                 dynamic_cast<const IndexedPosition&>(*self.shared->start().order).run()->timeline();
+             std::vector<std::pair<uint64_t, std::optional<uint64_t>>> clocks;
+             for (uint32_t source = 0; source < timeline.clocks().size(); ++source)
+               clocks.emplace_back(timeline.clocks()[source].rows, timeline.capped_at(source));
+             return clocks;
+           })
       .def("read", [](Reader& self, uint64_t row) {
         Batch batch;
         {

@@ -40,4 +40,10 @@ std::vector<bool> Spec::flags(std::string_view key) const {
   return flags;
 }
 
+std::vector<double> Spec::numbers(std::string_view key) const {
+  std::vector<double> numbers;
+  for (const Json& item : items(key)) numbers.push_back(item.as_double());
+  return numbers;
+}
+
 }  // namespace tokenloom

@@ -34,6 +34,7 @@ class Spec {
   std::vector<Spec> options(std::string_view key) const;
   std::vector<TokenId> ids(std::string_view key) const;
   std::vector<bool> flags(std::string_view key) const;
+  std::vector<double> numbers(std::string_view key) const;
 
  private:
   const Json::Array& items(std::string_view key) const;

@@ -4,6 +4,7 @@
 
 #include "documents/transform.hpp"
 #include "loader/row_format.hpp"
+#include "order/mixture/phases.hpp"
 
 namespace tokenloom {
 namespace {
@@ -25,6 +26,8 @@ MixOptions mix_options(const Spec& spec) {
   if (stop != "each_once") mix.stop = stop == "first_exhausted" ? Stop::kFirstExhausted : Stop::kAllExhausted;
   mix.skip_bad_records = spec.text("on_error") == "skip";
   mix.lanes = spec.count("lanes");
+  if (const std::optional<Spec> mixture = spec.option("mixture"))
+    mix.phases = std::make_shared<Phases>(*mixture);
   return mix;
 }
 

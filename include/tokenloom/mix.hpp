@@ -7,6 +7,7 @@
 namespace tokenloom {
 
 class DocumentTransform;
+class Phases;
 
 // How much text is shuffled at a time. A window closes at whichever limit it reaches first.
 struct WindowLimits {
@@ -37,6 +38,7 @@ struct MixOptions {
   bool skip_bad_records = false;
   uint64_t lanes = 1;
   std::shared_ptr<const DocumentTransform> transform;
+  std::shared_ptr<const Phases> phases;  // Null unless the mix changes along the run, which has no `epochs`.
 };
 
 }  // namespace tokenloom

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .loader.loader import Loader
     from .loader.records import records
     from .recipe.layouts import BestFit, Concat, Crop, Pad
+    from .recipe.mixture import Phase
     from .recipe.objectives import UL2, Causal, Denoiser, Fim, PrefixLM, SpanCorruption
     from .recipe.orders import Indexed, Streaming
     from .recipe.recipe import Cache, Shuffle
@@ -41,6 +42,7 @@ __all__ = [
     "Instruction",
     "Loader",
     "Pad",
+    "Phase",
     "PrefixLM",
     "RecipeError",
     "Shuffle",
@@ -64,6 +66,7 @@ _HOMES = {
     "loader.loader": ["Loader"],
     "loader.records": ["records"],
     "recipe.layouts": ["BestFit", "Concat", "Crop", "Pad"],
+    "recipe.mixture": ["Phase"],
     "recipe.objectives": ["UL2", "Causal", "Denoiser", "Fim", "PrefixLM", "SpanCorruption"],
     "recipe.orders": ["Indexed", "Streaming"],
     "recipe.recipe": ["Cache", "Shuffle"],

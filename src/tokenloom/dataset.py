@@ -37,8 +37,8 @@ class Dataset:
         self, sources: Any = None, tokenizer: Any = None, seq_len: int | None = None, **keys: Any
     ) -> None:
         recipe = make_recipe(sources, tokenizer, seq_len, keys)
-        if recipe.epochs is None and recipe.max_rows is None:
-            raise RecipeError("a Dataset needs a finite recipe: set epochs or max_rows")
+        if recipe.is_endless:
+            raise RecipeError(f"a Dataset needs a finite recipe: set {recipe.keys_that_end}")
         start = Stepper.for_all_rows(recipe, max(1, _TOKENS_PER_STEP // recipe.seq_len))
         self._max_segments = recipe.max_segments
         self._rows = ComputedRows(start.plan) if recipe.is_indexed else CopiedRows(start)

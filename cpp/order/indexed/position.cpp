@@ -1,8 +1,10 @@
 #include "order/indexed/position.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/hash.hpp"
+#include "order/mixture/phases.hpp"
 
 namespace tokenloom {
 namespace {
@@ -42,6 +44,14 @@ PassPlace place_under(const SavedSource& saved, const Cut& cut, uint64_t& again)
   return {saved.now.pass, 0, 0};
 }
 
+// The rows that a source in pass `pass` may still give.
+uint64_t rows_within(double max_epochs, uint64_t pass, const SourceClock& clock) {
+  const auto passes = static_cast<uint64_t>(max_epochs);
+  const auto rest = std::llround((max_epochs - std::floor(max_epochs)) * static_cast<double>(clock.rows));
+  const __int128_t rows = (__int128_t{passes} - pass - 1) * clock.rows + clock.left + rest;
+  return static_cast<uint64_t>(std::clamp<__int128_t>(rows, 0, UINT64_MAX));
+}
+
 }  // namespace
 
 std::vector<SourceCounts> CountLog::totals(size_t sources) const {
@@ -71,6 +81,8 @@ IndexedRun::IndexedRun(const OrderSetup& setup, const SavedRun& from, std::vecto
     origins_.push_back(origin);
     const uint64_t epochs = origin.pass + (saved ? saved->epoch_lead : 0);
     clocks.push_back({setup.sources[source].weight, epochs, rows.rows(origin) - origin.row, rows.rows({})});
+    if (const auto cap = setup.mix.phases ? setup.mix.phases->members()[source].max_epochs : std::nullopt)
+      clocks.back().most = rows_within(*cap, origin.pass, clocks.back());
     if (saved) least = std::min(least.value_or(epochs), epochs);
     most = std::max(most, epochs);
   }
@@ -120,9 +132,10 @@ SavedRun IndexedRun::save(uint64_t row) const {
 
 void IndexedRun::count_run(uint64_t row, std::span<SourceCounts> counts) const {
   const std::vector<uint64_t> given = timeline_->counts_before(row);
+  const std::vector<uint64_t> earlier = timeline_->counts_before(timeline_->shares_start(row));
   for (uint32_t source = 0; source < given.size(); ++source) {
     counts[source].passes = place(source, given[source]).pass;
-    counts[source].whole_run = {rows_before_[source] + given[source], rows_before_[source]};
+    counts[source].whole_run = {rows_before_[source] + given[source], rows_before_[source] + earlier[source]};
   }
 }
 

@@ -77,6 +77,7 @@ class IndexedPosition final : public OrderPosition {
   std::shared_ptr<const OrderPosition> at_row(uint64_t row) const override;
 
   SavedRun saved() const { return run_ ? run_->save(saved_.row) : saved_; }
+  const IndexedRun* run() const { return run_.get(); }  // Null until a row source has opened it.
   const std::shared_ptr<const CountLog>& log() const { return log_; }
 
  private:

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/random.hpp"
+#include "order/mixture/phases.hpp"
 
 namespace tokenloom {
 namespace {
@@ -16,6 +17,17 @@ uint64_t capped(__uint128_t value) { return static_cast<uint64_t>(std::min<__uin
 
 uint64_t sum_of(const std::vector<uint64_t>& values) {
   return capped(std::accumulate(values.begin(), values.end(), __uint128_t{0}));
+}
+
+// For a mix with no end in view.
+std::vector<uint64_t> endless_quotas(const std::vector<double>& weights) {
+  constexpr double kHeaviest = 0x1p40;
+  const double largest = std::ranges::max(weights);
+  std::vector<uint64_t> rows;
+  rows.reserve(weights.size());
+  for (const double weight : weights)
+    rows.push_back(weight > 0 ? std::max<uint64_t>(1, std::llround(weight / largest * kHeaviest)) : 0);
+  return rows;
 }
 
 }  // namespace
@@ -39,12 +51,56 @@ std::vector<uint64_t> Stage::counts_before(uint64_t row) const {
 Timeline::Timeline(const MixOptions& mix, std::vector<SourceClock> clocks, uint64_t origin, uint64_t key)
     : mix_(mix), clocks_(std::move(clocks)), origin_(origin), key_(key) {
   mix_.transform = nullptr;
+  if (mix.phases) lay_out_phases();
   if (!mix.epochs) return;
   std::vector<uint64_t> rows;
   rows.reserve(clocks_.size());
   for (const SourceClock& clock : clocks_) rows.push_back(clock.end_of(*mix.epochs));
   if (mix.stop != Stop::kEachOnce) rows = next_quotas(std::vector<uint64_t>(rows.size())).rows;
   end_ = capped(__uint128_t{origin} + sum_of(rows));
+}
+
+std::optional<Stage> Timeline::stage_from(const Start& start) const {
+  std::vector<bool> spent(clocks_.size());
+  for (size_t i = 0; i < spent.size(); ++i) spent[i] = start.given[i] >= clocks_[i].most;
+  const std::vector<double> weights = mix_.phases->weights(mix_.phases->at(start.row), spent);
+  if (std::ranges::max(weights) == 0) return std::nullopt;
+  return Stage{start.row, kEndless, start.given,
+               RowMixture(endless_quotas(weights), hash_values(key_, Purpose::kMix, start.row))};
+}
+
+// Each stage is an endless mix that is cut off, so none of its rows depends on where it ends.
+void Timeline::lay_out_phases() {
+  starts_.push_back({origin_, std::vector<uint64_t>(clocks_.size())});
+  while (starts_.back().row < kEndless) {
+    const std::optional<Stage> stage = stage_from(starts_.back());
+    if (!stage) break;
+    const auto fills_a_cap = [&](uint64_t row) {
+      const std::vector<uint64_t> given = stage->counts_before(row);
+      for (size_t i = 0; i < given.size(); ++i) {
+        if (given[i] > stage->before[i] && given[i] >= clocks_[i].most) return true;
+      }
+      return false;
+    };
+    uint64_t end = std::min(kEndless, mix_.phases->end_row(mix_.phases->at(stage->first)));
+    for (uint64_t below = fills_a_cap(end) ? stage->first : end; below + 1 < end;) {
+      const uint64_t middle = std::midpoint(below, end);
+      (fills_a_cap(middle) ? end : below) = middle;
+    }
+    starts_.push_back({end, stage->counts_before(end)});
+  }
+  end_ = starts_.back().row;
+}
+
+uint64_t Timeline::shares_start(uint64_t row) const {
+  if (!mix_.phases || row == 0) return origin_;
+  return std::max(origin_, mix_.phases->first_row(mix_.phases->at(row - 1)));
+}
+
+std::optional<uint64_t> Timeline::capped_at(uint32_t source) const {
+  const auto start = std::ranges::partition_point(
+      starts_, [&](const Start& one) { return one.given[source] < clocks_[source].most; });
+  return start == starts_.end() ? std::nullopt : std::optional(start->row);
 }
 
 double Timeline::weight(size_t source) const {
@@ -106,15 +162,18 @@ Timeline::Quotas Timeline::next_quotas(const std::vector<uint64_t>& given) const
     if (mix_.stop == Stop::kFirstExhausted && std::ranges::count(rows, 0) > 0) return {};
     return {in_proportion(rows, mix_.stop == Stop::kAllExhausted)};
   }
-  constexpr double kHeaviest = 0x1p40;
-  double largest = 0;
-  for (size_t i = 0; i < clocks_.size(); ++i) largest = std::max(largest, weight(i));
-  for (size_t i = 0; i < clocks_.size(); ++i)
-    rows.push_back(std::max<uint64_t>(1, std::llround(weight(i) / largest * kHeaviest)));
-  return {rows, kEndless};
+  std::vector<double> weights(clocks_.size());
+  for (size_t i = 0; i < weights.size(); ++i) weights[i] = weight(i);
+  return {endless_quotas(weights), kEndless};
 }
 
 Stage Timeline::stage_of(uint64_t row, const Stage* earlier) const {
+  if (mix_.phases) {
+    const auto next = std::ranges::upper_bound(starts_, row, {}, &Start::row);
+    Stage stage = stage_from(next[-1]).value();
+    stage.end = next->row;
+    return stage;
+  }
   uint64_t first = origin_;
   std::vector<uint64_t> given(clocks_.size());
   if (earlier && earlier->end <= row) {

@@ -17,7 +17,7 @@ class Schedule {
  public:
   using Time = __int128_t;
 
-  // Preconditions: the weights are positive and finite.
+  // Preconditions: the weights are finite, and one is positive. A source of weight 0 is never asked about.
   Schedule(std::span<const double> weights, uint64_t row_tokens);
 
   double share(size_t source) const { return sources_[source].share; }

@@ -4,6 +4,8 @@ namespace tokenloom {
 
 Ledger::Ledger(const LanePosition& from) : run_(from.run), anchor_(from), edited_(from.sources.size()) {
   for (const auto& source : from.sources) front_.push_back(source->anchor);
+  // The later ones are noted again as the mixer reaches them.
+  if (anchor_.phases.size() > 1) anchor_.phases.resize(1);
 }
 
 SourcePosition& Ledger::edit(uint32_t source) {
@@ -19,7 +21,22 @@ SourcePosition& Ledger::edit(uint32_t source) {
 void Ledger::add_change(uint32_t source, std::optional<Run> run) {
   edit(source);
   changes_.push_back({source, front_[source], run});
+  held_ += run.has_value();
   release(0);
+}
+
+void Ledger::note_phase(uint64_t phase) {
+  run_ = {};
+  anchor_.phases.push_back({held_, phase});
+  pass_phase_marks();
+}
+
+void Ledger::pass_phase_marks() {
+  std::vector<PhaseMark>& marks = anchor_.phases;
+  while (marks.size() > 1 && marks[1].document == 0) {
+    marks.erase(marks.begin());
+    anchor_.run = {};
+  }
 }
 
 void Ledger::release(size_t count) {
@@ -29,6 +46,10 @@ void Ledger::release(size_t count) {
     if (change.run) {
       anchor_.run = *change.run;
       --count;
+      --held_;
+      ++released_;
+      for (PhaseMark& mark : anchor_.phases) mark.document -= mark.document > 0;
+      pass_phase_marks();
     }
     changes_.pop_front();
   }
@@ -42,6 +63,14 @@ void Ledger::count_row(const Row& row) {
     counts.overlap += piece.overlap;
   }
   edit(row.pieces.back().document.source).counts.emitted.padding += row.padding;
+}
+
+void Ledger::restart_shares() {
+  for (uint32_t source = 0; source < front_.size(); ++source) {
+    EmitCounts& counts = edit(source).counts.emitted;
+    counts.earlier_documents = counts.documents;
+    counts.earlier_tokens = counts.tokens;
+  }
 }
 
 LanePosition Ledger::save(size_t& bytes) {

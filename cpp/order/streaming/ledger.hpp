@@ -16,14 +16,23 @@ class Ledger {
 
   std::span<SourceProgress> front() { return front_; }
   Run& run() { return run_; }
+  // At the front: the phase, and the documents given since this ledger was made.
+  std::optional<uint64_t> phase() const {
+    return anchor_.phases.empty() ? std::nullopt : std::optional(anchor_.phases.back().phase);
+  }
+  uint64_t documents() const { return released_ + held_; }
 
   // Call one of these after each change to a source's front.
   void note_change(uint32_t source) { add_change(source, std::nullopt); }
   void note_document(uint32_t source) { add_change(source, run_); }
+  // The next document is of this phase. That ends a run.
+  void note_phase(uint64_t phase);
   // Moves the anchor past `count` documents, and on past the records that were left out after them.
   void release(size_t count);
 
   void count_row(const Row& row);
+  // Lets the shares that stats() shows count from the next row.
+  void restart_shares();
 
   // The lane at its anchor. Adds to `bytes` the memory that this takes beyond the last one saved.
   LanePosition save(size_t& bytes);
@@ -36,11 +45,14 @@ class Ledger {
   };
 
   void add_change(uint32_t source, std::optional<Run> run);
+  void pass_phase_marks();
   SourcePosition& edit(uint32_t source);
 
   std::vector<SourceProgress> front_;
   Run run_;
   std::deque<Change> changes_;  // From the anchor to the front.
+  uint64_t released_ = 0;       // Documents before the anchor, since this ledger was made.
+  uint64_t held_ = 0;           // And from there to the front.
   LanePosition anchor_;
   // The sources that have moved since the last save. They are copies, which no saved position shares.
   std::vector<SourcePosition*> edited_;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "order/mixture/schedule.hpp"
+#include "order/streaming/caps.hpp"
 #include "order/streaming/epochs.hpp"
 #include "order/streaming/ledger.hpp"
 #include "order/streaming/tally.hpp"
@@ -15,12 +16,16 @@ namespace tokenloom {
 // One lane's documents, in their final order: it takes the next one from whichever source is due first.
 class Mixer final : public DocumentQueue {
  public:
-  // Starts reading. `setup` and `schedule` must outlive it. `own_lanes` is how many lanes this rank runs.
-  Mixer(const OrderSetup& setup, const Schedule& schedule, const LanePosition& from, size_t own_lanes);
+  // Starts reading, for about row `row`. `setup` and `caps` must outlive it. `own_lanes` is how many lanes
+  // this rank runs.
+  Mixer(const OrderSetup& setup, const Caps& caps, const LanePosition& from, uint64_t row, size_t own_lanes);
 
   // Throws StateError if the data has changed under the position that this mixer was made from.
   void verify();
 
+  // The row that the next documents are drawn for, which decides their phase. Until the first call they are
+  // those that a resumed packer held, and have the phases that they had.
+  void begin_row(uint64_t row) { row_ = row; }
   std::optional<Document> next() override;
   void release(size_t count) override { ledger_.release(count); }
   uint64_t key() const override { return key_; }
@@ -32,7 +37,20 @@ class Mixer final : public DocumentQueue {
  private:
   using Due = std::pair<Schedule::Time, uint32_t>;
 
-  std::unique_ptr<SourceStream> open_stream(uint32_t number, uint64_t lane, size_t own_lanes);
+  // A source's stream, and its next document once that is found. It is counted only when it is given.
+  struct Feed {
+    std::unique_ptr<SourceStream> stream;  // Null while the source is out of the mix.
+    WindowLimits window;
+    SourceItem head;
+    bool has_head = false;
+  };
+
+  void take_weights();
+  void open_stream(uint32_t number, double share);
+  void follow_phases();
+  bool retire_if_spent(uint32_t source);
+  bool is_in_mix(uint32_t source) const { return weights_[source] > 0 && !epochs_.waits(source); }
+  void forget_turns();
   void call_up_sources();
   std::optional<uint32_t> choose();
   bool find_head(uint32_t source);
@@ -40,16 +58,22 @@ class Mixer final : public DocumentQueue {
   Document give(uint32_t source);
 
   const OrderSetup& setup_;
-  const Schedule& schedule_;
+  const Caps& caps_;
+  const uint64_t lane_;
+  const size_t own_lanes_;
   const uint64_t key_;
   Ledger ledger_;
   Epochs epochs_;
   Tally tally_;
 
-  std::vector<std::unique_ptr<SourceStream>> streams_;
-  // A source's head is its next document: found, but not yet counted. A source that does not wait is in one
-  // of the next two.
-  std::vector<SourceItem> heads_;
+  const std::vector<PhaseMark> saved_phases_;
+  std::optional<uint64_t> row_;
+  size_t phase_ = 0;
+  std::vector<double> weights_;
+  std::optional<Schedule> schedule_;
+
+  std::vector<Feed> feeds_;
+  // A source that is in the mix is in one of the next two.
   std::vector<uint32_t> headless_;  // The lowest number is last.
   std::priority_queue<Due, std::vector<Due>, std::greater<>> due_;
 };

@@ -35,6 +35,7 @@ LanePosition restart_at_anchor(LanePosition lane) {
     held = std::make_shared<SourcePosition>(std::move(source));
   }
   lane.run = {};
+  lane.phases.clear();
   lane.packer = {0, 0, lane.packer.ordinal + 1};
   return lane;
 }
@@ -42,7 +43,7 @@ LanePosition restart_at_anchor(LanePosition lane) {
 }  // namespace
 
 LanePosition LanePosition::start(uint64_t lane, size_t sources) {
-  return {lane, {sources, unread_source()}, {}, {}};
+  return {lane, {sources, unread_source()}, {}, {}, {}};
 }
 
 bool LanePosition::is_at_start() const {

@@ -24,6 +24,12 @@ struct Run {
   uint64_t left = 0;
 };
 
+// The phase that holds from a lane's document on, which is counted from its anchor.
+struct PhaseMark {
+  uint64_t document = 0;
+  uint64_t phase = 0;
+};
+
 struct SourcePosition {
   SourceProgress anchor;
   // As stats() shows them, so `read` includes the documents past the anchor. No state holds those: resuming
@@ -38,6 +44,9 @@ struct LanePosition {
   std::vector<std::shared_ptr<const SourcePosition>> sources;
   Run run;  // At the anchor.
   PackerPosition packer;
+  // The anchor's phase, and the changes among the documents past it, which a resume draws again. Empty until
+  // a run with phases draws a document.
+  std::vector<PhaseMark> phases;
 
   static LanePosition start(uint64_t lane, size_t sources);
   bool is_at_start() const;

@@ -99,6 +99,11 @@ LanePosition lane_from_json(uint64_t number, const Json& json) {
   }
   unlist(json.at("run"), 2, lane.run.source, lane.run.left);
   unlist(json.at("layout"), 3, lane.packer.offset, lane.packer.done, lane.packer.ordinal);
+  if (json["phases"].is_null()) return lane;
+  for (const Json& item : json.at("phases").as_array()) {
+    PhaseMark& mark = lane.phases.emplace_back();
+    unlist(item, 2, mark.document, mark.phase);
+  }
   return lane;
 }
 
@@ -109,11 +114,13 @@ Json StreamingPosition::to_json() const {
   for (const auto& lane : lanes_) {
     Json::Array sources;
     for (const auto& source : lane->sources) sources.push_back(source_to_json(*source));
-    lanes.emplace_back(
-        std::to_string(lane->lane),
-        Json::Object{{"sources", std::move(sources)},
-                     {"run", list(lane->run.source, lane->run.left)},
-                     {"layout", list(lane->packer.offset, lane->packer.done, lane->packer.ordinal)}});
+    Json::Object own = {{"sources", std::move(sources)},
+                        {"run", list(lane->run.source, lane->run.left)},
+                        {"layout", list(lane->packer.offset, lane->packer.done, lane->packer.ordinal)}};
+    Json::Array phases;
+    for (const PhaseMark& mark : lane->phases) phases.emplace_back(list(mark.document, mark.phase));
+    if (!phases.empty()) own.emplace_back("phases", std::move(phases));
+    lanes.emplace_back(std::to_string(lane->lane), std::move(own));
   }
   return lanes;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "order/mixture/phases.hpp"
 #include "order/streaming/mixer.hpp"
 
 namespace tokenloom {
@@ -12,13 +13,6 @@ namespace {
 // a rank with very many pays only for those that it reaches.
 constexpr size_t kLanesAhead = 16;
 
-std::vector<double> weights_of(std::span<const Source> sources) {
-  std::vector<double> weights;
-  weights.reserve(sources.size());
-  for (const Source& source : sources) weights.push_back(source.weight);
-  return weights;
-}
-
 void check_position(const OrderSetup& setup, const LanePosition& lane) {
   bool valid = lane.sources.size() == setup.sources.size() && lane.run.source < setup.sources.size() &&
                lane.lane < setup.mix.lanes;
@@ -26,15 +20,18 @@ void check_position(const OrderSetup& setup, const LanePosition& lane) {
     const Cursor& cursor = lane.sources[i]->anchor.cursor;
     valid = setup.sources[i].documents || cursor.window || cursor.taken + cursor.part == 0;
   }
+  for (const PhaseMark& mark : lane.phases)
+    valid = valid && setup.mix.phases && mark.phase < setup.mix.phases->size();
   if (!valid)
     throw StateError("lane " + std::to_string(lane.lane) + " of the state does not fit the sources");
 }
 
 class StreamingOrder final : public RowSource {
  public:
-  StreamingOrder(const OrderSetup& setup, StreamingPosition::Lanes from)
+  StreamingOrder(const OrderSetup& setup, StreamingPosition::Lanes from, uint64_t row)
       : setup_(setup),
-        schedule_(weights_of(setup.sources), setup.layout.fit().limit),
+        caps_(setup_),
+        row_(row),
         saved_(std::move(from)),
         lanes_(saved_.size()),
         by_number_(setup.mix.lanes) {
@@ -59,8 +56,12 @@ class StreamingOrder final : public RowSource {
 
   uint64_t plan(uint64_t first, uint64_t count, std::span<Row> own) override {
     for (uint64_t i = 0; i < count; ++i) {
-      Lane* lane = by_number_[(first + i) % by_number_.size()];
-      if (lane == nullptr) continue;
+      row_ = first + i;
+      Lane* lane = by_number_[row_ % by_number_.size()];
+      if (lane == nullptr) {
+        restart_shares_at_new_phase();
+        continue;
+      }
       setup_.workers.check_cancelled();
       const auto index = static_cast<size_t>(lane - lanes_.data());
       if (!lane->packer) open_packer(index);
@@ -69,7 +70,9 @@ class StreamingOrder final : public RowSource {
       Row& row = is_own ? own[i / setup_.ranks] : other_;
       row.pieces.clear();
       row.examples.clear();
+      lane->mixer->begin_row(row_);
       if (!lane->packer->next(row)) return i;
+      restart_shares_at_new_phase();
       lane->mixer->ledger().count_row(row);
     }
     return count;
@@ -109,7 +112,7 @@ class StreamingOrder final : public RowSource {
 
   void open_mixer(size_t index) {
     if (!lanes_[index].mixer)
-      lanes_[index].mixer = std::make_unique<Mixer>(setup_, schedule_, *saved_[index], lanes_.size());
+      lanes_[index].mixer = std::make_unique<Mixer>(setup_, caps_, *saved_[index], row_, lanes_.size());
   }
 
   void open_packer(size_t index) {
@@ -118,6 +121,16 @@ class StreamingOrder final : public RowSource {
     lane.mixer->verify();
     lane.packer = setup_.layout.open(*lane.mixer, saved_[index]->packer);
     note_moved(index);
+  }
+
+  void restart_shares_at_new_phase() {
+    const Phases* phases = setup_.mix.phases.get();
+    if (phases == nullptr || phases->first_row(phases->at(row_)) != row_) return;
+    for (size_t i = 0; i < lanes_.size(); ++i) {
+      if (!lanes_[i].packer) continue;
+      lanes_[i].mixer->ledger().restart_shares();
+      note_moved(i);
+    }
   }
 
   void note_moved(size_t index) {
@@ -146,7 +159,8 @@ class StreamingOrder final : public RowSource {
   }
 
   const OrderSetup setup_;
-  const Schedule schedule_;
+  const Caps caps_;
+  uint64_t row_;  // That is being planned, or will be first.
   StreamingPosition::Lanes saved_;
   std::vector<Lane> lanes_;       // Beside `saved_`.
   std::vector<Lane*> by_number_;  // Null for another rank's lane.
@@ -177,7 +191,7 @@ std::unique_ptr<RowSource> open_streaming_order(const OrderSetup& setup, const O
     for (const uint64_t lane : needed)
       lanes.push_back(std::make_shared<LanePosition>(LanePosition::start(lane, setup.sources.size())));
   }
-  auto order = std::make_unique<StreamingOrder>(setup, std::move(lanes));
+  auto order = std::make_unique<StreamingOrder>(setup, std::move(lanes), row.value_or(0));
   for (const uint64_t lane : needed) {
     if (row && !order->has_lane(lane)) throw StateError("the state lacks lane " + std::to_string(lane));
   }

@@ -84,7 +84,7 @@ def run(args: argparse.Namespace, console: Console) -> None:
         stepper = seek_row(stepper, first, report)
         rows, heading = describe_rows(stepper, first, args.rows or _DEFAULT_ROWS, report), []
         if not rows:
-            there_are = stepper.progress.position.row if recipe.lanes == 1 else recipe.max_rows
+            there_are = stepper.progress.position.row if recipe.lanes == 1 else stepper.row_limit
             raise RecipeError(f"there is no row {first}: the run has {there_are:,}, from 0")
     if round := stepper.progress.round:
         heading.append(f"these rows are from iteration {round + 1} over the loader, which has its own order")

@@ -39,7 +39,7 @@ def decoder_of(stepper: Stepper) -> SpanDecoder:
 def describe_rows(start: Stepper, first: int, count: int, report: Callable[[float], None]) -> list[Row]:
     """`count` rows from row `first`, or as many as there are. `start` stands there or before."""
     recipe, decoder = start.plan.recipe, decoder_of(start)
-    wanted = range(first, first + count if recipe.max_rows is None else min(first + count, recipe.max_rows))
+    wanted = range(first, first + count if start.row_limit is None else min(first + count, start.row_limit))
     firsts = wanted[: recipe.lanes]
     rows = []
     for row, stepper in zip(firsts, lane_steppers(start, firsts), strict=True):

@@ -44,7 +44,7 @@ def measure_run(
     recipe: Recipe, most_rows: int, samples: int, report: Report
 ) -> tuple[dict[str, Any], list[Row]]:
     """The figures, and the first `samples` rows."""
-    limit = most_rows if recipe.max_rows is None else min(most_rows, recipe.max_rows)
+    limit = most_rows if recipe.row_limit is None else min(most_rows, recipe.row_limit)
     plan = Plan(replace(recipe, max_rows=limit))
     tally = _Tally(plan)
     first_rows = []
@@ -77,8 +77,8 @@ def measure_run(
     with_text = [own for own in stats["sources"].values() if own["bytes_read"]]
     return {
         "kind": "recipe",
-        "complete": stats["rows"] < limit or limit == recipe.max_rows or _ends_here(recipe, stepper),
-        "endless": recipe.epochs is None and recipe.max_rows is None,
+        "complete": stats["rows"] < limit or limit == recipe.row_limit or _ends_here(recipe, stepper),
+        "endless": recipe.is_endless,
         "seq_len": recipe.seq_len,
         "layout": plain(plan.layout),
         "objective": plain(recipe.objective),
@@ -157,7 +157,7 @@ class _Tally:
 
 def _ends_here(recipe: Recipe, stepper: Stepper) -> bool:
     """Whether the run would have ended where the limit stopped it."""
-    if recipe.epochs is None:
+    if not recipe.may_run_out:
         return False
     scout = stepper.fork(Share(0, 1, 1, False), stepper.plan.with_keys(max_rows=recipe.max_rows))
     try:
@@ -183,7 +183,7 @@ def _epochs(source: PlannedSource, counts: dict[str, int], recipe: Recipe) -> fl
 
 
 def _count_records(source: PlannedSource, recipe: Recipe) -> int | None:
-    bare = replace(source.source, weight=None, holdout=None, template=None, field=None)
+    bare = replace(source.source, weight=None, max_epochs=None, holdout=None, template=None, field=None)
     alone = Recipe(
         sources=(bare,), seq_len=1, shuffle=False, on_error="skip", max_record_bytes=recipe.max_record_bytes
     )

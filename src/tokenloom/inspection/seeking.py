@@ -91,9 +91,8 @@ def seek_step(
 
 def _reach(stepper: Stepper, row: int) -> int:
     """`row`, or the run's end if that comes first. The stepper stays where it is."""
-    recipe = stepper.plan.recipe
-    if recipe.epochs is None:
-        return row if recipe.max_rows is None else min(row, recipe.max_rows)
+    if not stepper.plan.recipe.may_run_out:
+        return row if stepper.row_limit is None else min(row, stepper.row_limit)
     return seek_row(stepper.fork(stepper.share), row, lambda share: None).progress.position.row
 
 

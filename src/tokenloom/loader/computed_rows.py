@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from typing import Any
 
@@ -21,7 +22,9 @@ class ComputedRows:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._open()
-        self._size = min(end for end in (self._reader.start.end_row, plan.recipe.max_rows) if end is not None)
+        self._size = min(
+            end for end in (self._reader.start.end_row, plan.recipe.row_limit) if end is not None
+        )
 
     def _open(self) -> None:
         plan, threads = self._plan, self._plan.recipe.threads or usable_cores()
@@ -42,6 +45,18 @@ class ComputedRows:
         if os.getpid() != self._pid:  # A forked child has none of the threads that fetch.
             self._open()
         return {name: value[0] for name, value in self._reader.read(number).items() if np.ndim(value) == 2}
+
+    def drawn_before(self, row: int) -> list[int]:
+        """Each source's rows among the first `row`."""
+        position = self._reader.start.at_row(min(row, self._size))
+        return [counts["rows"] for counts in json.loads(position.source_counts())]
+
+    def rows_per_pass(self) -> list[int]:
+        return [rows for rows, _ in self._reader.clocks()]
+
+    def capped_at(self) -> list[int | None]:
+        """For each source that reaches its max_epochs in the run, the row after its last."""
+        return [row if row is not None and row <= self._size else None for _, row in self._reader.clocks()]
 
     def stats(self) -> dict[str, Any]:
         return report(self._plan, self._reader.start.at_row(self._size))

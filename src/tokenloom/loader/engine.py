@@ -59,6 +59,7 @@ class Engine:
         close_at_exit(self)
         try:
             spec = plan.spec.for_engine(
+                start.token_offset,
                 dp_rank=share.rank,
                 dp_size=share.ranks,
                 batch_size=share.batch_size,

@@ -21,6 +21,7 @@ from ..recipe.templates import Chat, Text, Tokens, is_jinja
 from ..store.documents import export_tokenizers
 from ..templates import Encoding
 from .indexed import check_order
+from .mixture import derive_reading, settle_mixture
 from .rows import SourceRole, check_prompts, choose_layout, derive_rows, has_one_document_a_row
 from .vocabulary import Vocabulary
 
@@ -28,7 +29,7 @@ from .vocabulary import Vocabulary
 @dataclasses.dataclass
 class PlannedSource(Input):
     number: int = 0  # Its place in the recipe, counting sources of weight 0.
-    weight: float = 1.0
+    weight: float = 1.0  # Unused where the recipe has a mixture.
     encoding: Encoding | None = None  # For records that are tokenized.
 
     @property
@@ -39,7 +40,7 @@ class PlannedSource(Input):
         is_text = self.source.template is None or isinstance(self.template, Text)
         return SourceRole(self.name, self.number, is_text, is_text or isinstance(self.template, Tokens))
 
-    def describe(self, weighted: bool) -> dict[str, Any]:
+    def describe(self, weighted: bool, has_mixture: bool) -> dict[str, Any]:
         """For the Spec. `identity` is what decides its documents, whatever their place on disk."""
         identity = {
             "data": (self.documents or self.listing).fingerprint,
@@ -50,8 +51,8 @@ class PlannedSource(Input):
         }
         return {
             "name": self.name,
-            "weight": self.weight if weighted else None,
-            "size": None if weighted else self.stored_bytes,  # It stands in for the weight.
+            "weight": self.weight if weighted and not has_mixture else None,
+            "size": None if weighted or has_mixture else self.stored_bytes,  # It stands in for the weight.
             "revision": self.listing.revision,
             "identity": {key: value for key, value in identity.items() if value is not None},
         }
@@ -67,17 +68,6 @@ def _anchored(source: Source, name: str) -> Source:
     ):
         template = dataclasses.replace(template, chat_template=Path(given).expanduser().absolute())
     return dataclasses.replace(source, name=name, template=template)
-
-
-def _set_weights(sources: list[PlannedSource]) -> None:
-    sizes = [source.stored_bytes for source in sources]
-    # A source of unknown size counts as an average one.
-    usual = sum(sizes) / sum(map(bool, sizes)) if any(sizes) else 1.0
-    weights = [source.source.weight or size or usual for source, size in zip(sources, sizes, strict=True)]
-    largest = max(weights)
-    for source, weight in zip(sources, weights, strict=True):
-        # Rounding makes 4:3 and 0.4:0.3 one recipe.
-        source.weight = max(float(f"{weight / largest:.12g}"), 1e-300)
 
 
 class Plan:
@@ -104,7 +94,6 @@ class Plan:
             isinstance(source.path, str) and "://" in source.path for source in recipe.sources
         )
         self.sources = in_parallel(plan_source, numbers) if waits else list(map(plan_source, numbers))
-        _set_weights(self.sources)
         stores = {source.name: source.documents for source in self.sources if source.documents}
         if stores and not tokenize:
             raise RecipeError(
@@ -126,11 +115,24 @@ class Plan:
             "signed_seed": (recipe.seed + 2**63) % 2**64 - 2**63,  # The engine's JSON has no larger integers.
             "in_turn": not recipe.weighted and not recipe.shuffle and recipe.effective_stop == "each_once",
         }
+        self._settle_mixture()
         if tokenize:
             self._plan_encodings()
             self._derived |= derive_rows(recipe, self.layout, self.vocabulary, roles)
         self.spec = self._make_spec()
         _core.check_rows(self.spec.for_engine())
+
+    def _settle_mixture(self) -> None:
+        recipe = self.recipe
+        rows_are_documents = recipe.is_indexed and has_one_document_a_row(recipe, self.layout)
+        named = [self._anchored_sources[source.number] for source in self.sources]
+        by_documents = recipe.mix_by == "documents" or rows_are_documents
+        self.mixture = settle_mixture(recipe, self.sources, named, by_documents)
+        if recipe.has_mixture:
+            self._derived["reading"] = list(map(derive_reading, self.sources))
+        else:
+            for source, weight in zip(self.sources, self.mixture.weights[0], strict=True):
+                source.weight = weight
 
     @property
     def order_version(self) -> int:
@@ -149,8 +151,9 @@ class Plan:
             "eos": vocabulary.eos,
             "pad": vocabulary.pad,
         }
-        weighted = recipe.weighted
-        return Spec.of(recipe, settled, [source.describe(weighted) for source in self.sources], self._derived)
+        weighted, has_mixture = recipe.weighted, recipe.has_mixture
+        sources = [source.describe(weighted, has_mixture) for source in self.sources]
+        return Spec.of(recipe, settled, sources, self._derived, self.mixture if has_mixture else None)
 
     def _plan_encodings(self) -> None:
         by_chars = isinstance(self.layout, Crop) and self.layout.unit == "chars"

@@ -56,6 +56,10 @@ class _Replay:
 
 def records(sources: Any, **keys: Any) -> Records:
     """Mixes, shuffles and shards records as a loader does. It takes the recipe keys that bear on that."""
+    if counted := sorted(keys.keys() & {"phases", "max_tokens"}):
+        raise RecipeError(
+            f"tl.records does not tokenize, so it has no tokens for {counted[0]}: use mix and max_rows"
+        )
     check_keys(keys, _KEYS, "tl.records")
     if keys.get("mix_by") == "tokens":
         raise RecipeError("tl.records does not tokenize, so it mixes by documents: leave mix_by out")

@@ -56,6 +56,11 @@ class Stepper:
         return Progress.start(self.plan.spec, lanes, round)
 
     @property
+    def row_limit(self) -> int | None:
+        """Where max_rows, max_tokens or the last phase ends this round."""
+        return self.plan.spec.row_limit(self.progress.token_offset)
+
+    @property
     def engine(self) -> Engine:
         if self._engine is None or self._engine.inherited:
             check_not_one_of_many_workers()
@@ -72,10 +77,11 @@ class Stepper:
 
     def _warn_of_second_run(self) -> None:
         row = self.progress.position.row
-        if self.progress.loaded_as_ended and row == self.plan.recipe.max_rows:
+        if self.progress.loaded_as_ended and row == self.row_limit:
+            key = "max_rows" if row == self.plan.recipe.max_rows else "max_tokens or the last phase's until"
             warn(
-                f"the state was saved after max_rows ended the run at row {row}, so iterating starts a "
-                "whole new run from row 0. To go on from there instead, raise max_rows"
+                f"the state was saved after {key} ended the run at row {row}, so iterating starts a "
+                f"whole new run from row 0. To go on from there instead, raise {key}"
             )
 
     def _coming_round(self) -> int:
@@ -94,6 +100,7 @@ class Stepper:
             return step
         self.close()
         self._warn_of_no_step()
+        self._tell_of_early_end()
         self.progress.ended, self.progress.loaded_as_ended = True, False
         return None
 
@@ -106,9 +113,23 @@ class Stepper:
                 "drop_last: false"
             )
         elif position.row == self.progress.changed_at and not self.progress.loaded_as_ended:
+            keys, fix = "epochs and max_rows", ", or set epochs: null"
+            if self.plan.recipe.has_mixture or self.plan.recipe.max_tokens is not None:
+                keys, fix = "until, max_tokens, max_rows and epochs", ""
             warn(
-                f"the changed recipe has no step left at row {position.row}: epochs and max_rows count from "
-                "the start of the run, not from the change. Raise them, or set epochs: null"
+                f"the changed recipe has no step left at row {position.row}: {keys} count from "
+                f"the start of the run, not from the change. Raise them{fix}"
+            )
+
+    def _tell_of_early_end(self) -> None:
+        position, recipe = self.progress.position, self.plan.recipe
+        row = position.row + position.dropped_rows
+        phase = self.plan.mixture.phase_at(self.progress.token_offset + row * recipe.seq_len)
+        if self.plan.mixture.untils[phase] is not None and (self.row_limit is None or row < self.row_limit):
+            logger.warning(
+                "the run ends early, at row %d: every source of phase %d has reached its max_epochs",
+                row,
+                phase + 1,
             )
 
     def skip(self, steps: int) -> int:
@@ -127,7 +148,7 @@ class Stepper:
         if self.progress.position.end_row is None:
             self.progress.position = self.engine.first_position
         position, step_rows = self.progress.position, self.share.batch_size * self.share.ranks
-        end = min(limit for limit in (position.end_row, self.plan.recipe.max_rows) if limit is not None)
+        end = min(limit for limit in (position.end_row, self.row_limit) if limit is not None)
         steps = max(0, min(steps, (end - position.row) // step_rows))
         if steps:
             self.close()
@@ -136,10 +157,10 @@ class Stepper:
 
     def count_steps(self) -> int:
         recipe = self.plan.recipe
-        if recipe.epochs is None and recipe.max_rows is None:
-            raise RecipeError("an endless run has no count of steps: set epochs or max_rows")
-        rows = recipe.max_rows or 0
-        if recipe.epochs is not None:
+        if recipe.is_endless:
+            raise RecipeError(f"an endless run has no count of steps: set {recipe.keys_that_end}")
+        rows = (recipe.row_limit if self.progress.ended else self.row_limit) or 0
+        if recipe.may_run_out:
             counter = Stepper(self.plan, Share(0, 1, 64, False))
             counter.reset(self._coming_round())
             counter.skip(2**62)
@@ -181,7 +202,7 @@ class Stepper:
     def stats(self) -> dict[str, Any]:
         if self._unpickled and self._unpickled[0] is self.progress.position:
             return self._unpickled[1]
-        return report(self.plan, self.progress.position)
+        return report(self.plan, self.progress.position, self.progress)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"plan": self.plan, "share": self.share, "state": self.save(), "stats": self.stats()}

@@ -8,6 +8,7 @@ import math
 import numbers
 import re
 from collections.abc import Collection, Iterable, Mapping
+from fractions import Fraction
 from typing import Any, ClassVar, TypeVar
 
 from ..errors import RecipeError
@@ -55,6 +56,19 @@ def whole_number(value: Any, name: str, least: int = 1, most: int = _LARGEST_COU
     if value > most:
         raise RecipeError(f"{name} must be at most {most}, not {value}")
     return int(value)
+
+
+def token_count(value: Any, name: str, least: int = 1) -> int:
+    """A whole number, or a string such as 300M or 1.5B, in powers of 1,000."""
+    if isinstance(value, str):
+        parts = re.fullmatch(r"([0-9]{1,30}(?:\.[0-9]{1,30})?) ?([KMBT]?)", value.replace("_", "").upper())
+        count = parts and Fraction(parts[1]) * 1000 ** ["", "K", "M", "B", "T"].index(parts[2])
+        if count is None or count.denominator != 1:
+            raise RecipeError(
+                f"{name} must be a whole number of tokens, such as 256K, 300M, 1.5B or 8T, not {value!r}"
+            )
+        value = int(count)
+    return whole_number(value, name, least)
 
 
 def real_number(value: Any, name: str, most: float = math.inf) -> float:

@@ -11,9 +11,10 @@ from dataclasses import MISSING, dataclass, fields
 from typing import Any, Literal, TypeVar
 
 from ..errors import RecipeError
-from .checks import Settings, parse_settings, whole_number
+from .checks import Settings, parse_settings, token_count, whole_number
 from .keys import choice, flag, key, keys_of, number, option, optional
 from .layouts import LAYOUTS, Layout
+from .mixture import Phase, all_capped, check_mixes, parse_mix, parse_phases, row_limit
 from .objectives import OBJECTIVES, Denoising, Objective
 from .orders import ORDERS, Indexed, Order
 from .source import Source, parse_sources, without_unweighted
@@ -24,6 +25,10 @@ _MOST_BATCH_TOKENS = 2**27
 _MOST_BATCH_ROWS = 2**20
 _BYTES_PER_BATCH_TOKEN = 24
 _STOPS = ("each_once", "first_exhausted", "all_exhausted")
+
+
+class _UsualEpochs(int):
+    """Marks the `epochs` that the user did not ask for, which gives way to a mix or to caps."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,15 +88,18 @@ class Recipe(Settings):
     pad_documents_to: int | None = key("order", None, optional(number()))
     max_segments: int | None = key("order", None, optional(number()))
     source_ids: bool = key("presentation", False, flag)
+    mix: Mapping[str, float] | None = key("given", None, optional(parse_mix), for_records=True)
+    phases: tuple[Phase, ...] | None = key("given", None, optional(parse_phases))
     mix_by: str = key("order", "tokens", choice("tokens", "documents"), for_records=True)
     run_length: int = key("order", 1, number(most=2**31 - 1), for_records=True)
     shuffle: Shuffle | Literal[False] = key("fixed", True, _parse_shuffle, for_records=True)
     seed: int = key("fixed", 0, number(-(2**63), 2**64 - 1), for_records=True)
     epochs: int | None = key(
-        "order", 1, optional(number(note=" (null for an endless run)")), for_records=True
+        "order", _UsualEpochs(1), optional(number(note=" (null for an endless run)")), for_records=True
     )
     stop: str | None = key("order", None, optional(choice(*_STOPS)), for_records=True)
     max_rows: int | None = key("runtime", None, optional(number(least=0)), for_records=True)
+    max_tokens: int | None = key("runtime", None, optional(lambda value, name: token_count(value, name, 0)))
     drop_last: bool = key("runtime", False, flag, for_records=True)
     lanes: int = key("fixed", 1, number(most=65536), for_records=True)
     on_error: str = key("runtime", "fail", choice("fail", "skip"), for_records=True)
@@ -105,9 +113,12 @@ class Recipe(Settings):
     order: Order = key("fixed", "streaming", option(ORDERS), for_records=True)
 
     def __post_init__(self) -> None:
+        asked_for_epochs = self.epochs is not None and not isinstance(self.epochs, _UsualEpochs)
         for name, declared in KEYS.items():
             self._set(name, declared.parse(getattr(self, name), name))
         self._check_batch_size()
+        if self.has_mixture:
+            self._settle_epochs(asked_for_epochs)
         self._check_weights()
         if self.is_indexed and self.lanes > 1:
             raise RecipeError(
@@ -117,6 +128,12 @@ class Recipe(Settings):
             raise RecipeError(
                 "several lanes need epochs: null, since a rank cannot know where other ranks' lanes end. "
                 "Use max_rows for an end"
+            )
+        if self.lanes > 1 and self.may_run_out:
+            raise RecipeError(
+                "every source in a mix has max_epochs, and with several lanes a rank cannot know where other "
+                "ranks' lanes end. Leave one source without max_epochs, and use max_tokens for an end; or "
+                "use one lane, or order: indexed"
             )
 
     def _check_batch_size(self) -> None:
@@ -132,7 +149,28 @@ class Recipe(Settings):
                 "counts one rank's rows"
             )
 
+    def _settle_epochs(self, asked_for: bool) -> None:
+        key = "phases" if self.phases else "mix" if self.mix else "max_epochs"
+        if asked_for or self.stop:
+            raise RecipeError(
+                f"{'epochs' if asked_for else 'stop'} cannot be used with {key}: remove it. To end the run, "
+                "set max_tokens, the last phase's until, or every source's max_epochs"
+            )
+        is_open = not self.all_phases and self.epochs is not None and self.row_limit is None
+        self._set("epochs", None)
+        if is_open and not self.may_run_out:
+            raise RecipeError(
+                "only some sources have max_epochs, so nothing ends the run: give it to the others too, set "
+                "max_tokens, or set epochs: null for an endless run"
+            )
+
     def _check_weights(self) -> None:
+        if self.mix and self.phases:
+            raise RecipeError("phases take the place of mix: give one of them, and set the other to null")
+        if self.all_phases:
+            names = [f"phase {number + 1}'s mix" for number in range(len(self.phases or ()))] or ["mix"]
+            mixes = {name: phase.mix or {} for name, phase in zip(names, self.all_phases, strict=True)}
+            return check_mixes(self.sources, mixes)
         several = len(without_unweighted(self.sources)) > 1
         if several and self.weighted and self.stop is None and self.epochs is not None:
             raise RecipeError(
@@ -147,17 +185,49 @@ class Recipe(Settings):
         return isinstance(self.order, Indexed)
 
     @property
+    def all_phases(self) -> tuple[Phase, ...]:
+        """A `mix` is one endless phase."""
+        return self.phases or ((Phase(None, self.mix),) if self.mix else ())
+
+    @property
+    def has_mixture(self) -> bool:
+        """Whether `mix`, `phases` or `max_epochs` take the place of `epochs` and `stop`."""
+        return bool(self.mix or self.phases) or any(source.max_epochs for source in self.sources)
+
+    @property
+    def row_limit(self) -> int | None:
+        """Where max_rows, max_tokens or the last phase ends a run whose seq_len has never changed."""
+        last_until: Any = self.phases[-1].until if self.phases else None
+        return row_limit(self.max_rows, (self.max_tokens, last_until), self.seq_len)
+
+    @property
+    def may_run_out(self) -> bool:
+        """Whether the data may end the run, so that only going through it tells where."""
+        return self.epochs is not None or any(all_capped(self.sources, self.all_phases))
+
+    @property
+    def is_endless(self) -> bool:
+        has_end = self.epochs is not None or self.row_limit is not None
+        return not (has_end or all_capped(self.sources, self.all_phases)[-1])
+
+    @property
+    def keys_that_end(self) -> str:
+        """For advice on an endless run."""
+        return "max_tokens or max_rows" if self.has_mixture else "epochs or max_rows"
+
+    @property
     def share_unit(self) -> str:
         return "rows" if self.is_indexed else self.mix_by
 
     @property
     def weighted(self) -> bool:
-        return any(source.weight is not None for source in self.sources)
+        return bool(self.mix or self.phases) or any(source.weight is not None for source in self.sources)
 
     @property
     def effective_stop(self) -> str:
         """An endless weighted mix keeps its shares, so its sources do not wait for one another."""
-        return self.stop or ("all_exhausted" if self.weighted and self.epochs is None else "each_once")
+        keeps_shares = self.has_mixture or (self.weighted and self.epochs is None)
+        return self.stop or ("all_exhausted" if keeps_shares else "each_once")
 
 
 KEYS = keys_of(Recipe)

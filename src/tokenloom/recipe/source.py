@@ -50,11 +50,13 @@ class Source(Settings):
     revision: str | None = None
     template: Template | str | Mapping[str, Any] | None = None
     holdout: Holdout | Mapping[str, Any] | None = None
+    group: str | None = None
+    max_epochs: float | None = None
 
     def __post_init__(self) -> None:
         if self.path is None or isinstance(self.path, int | float) or (is_path(self.path) and not self.path):
             raise RecipeError(f"a source's path must be a file, folder, URL or data set, not {self.path!r}")
-        for key in ("name", "field", "format", "config", "split", "data_dir", "revision"):
+        for key in ("name", "group", "field", "format", "config", "split", "data_dir", "revision"):
             if getattr(self, key) is not None:
                 check_text(getattr(self, key), f"a source's {key}")
         if self.dtype is not None:
@@ -65,6 +67,10 @@ class Source(Settings):
                 raise RecipeError("only flat files of ids have a dtype: set format to bin, llmc, npy or ds")
         if self.weight is not None:
             self._set("weight", real_number(self.weight, "a source's weight"))
+        if self.max_epochs is not None:
+            self._set("max_epochs", real_number(self.max_epochs, "a source's max_epochs", most=10**12))
+            if not self.max_epochs:
+                raise RecipeError("a source's max_epochs must be above 0: to leave it out, give it no share")
         if self.template is not None:
             self._set("template", parse_option(self.template, TEMPLATES, "template"))
         if self.holdout is not None:

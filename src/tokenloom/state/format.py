@@ -14,6 +14,7 @@ from typing import Any
 from ..errors import RecipeError, StateError
 from ..recipe.orders import ORDERS
 from ..recipe.spec import SPEC_VERSION, Spec, complete_settings
+from .mixture import MixSoFar, mix_so_far
 from .progress import Progress
 from .sources import decode, describe, encode, typed
 
@@ -53,11 +54,16 @@ def save(spec: Spec, progress: Progress) -> State:
             for source, joined in zip(describe(spec), progress.joined, strict=True)
         ],
         "parked": [encode(source.description, spec.is_indexed) for source in progress.parked],
-        "max_rows": spec.runtime["max_rows"],
+        "max_rows": spec.row_limit(progress.token_offset),
         "max_record_bytes": spec.runtime["max_record_bytes"],
         "skipped_bad": spec.runtime["on_error"] == "skip",
         "changed_at": progress.changed_at,
     }
+    seq_len = spec.order["seq_len"]
+    if progress.token_offset:
+        recipe["token_offset"] = progress.token_offset
+    if mix := mix_so_far(spec, progress.token_offset + progress.position.row * seq_len, seq_len):
+        recipe["mix"] = mix
     return {
         "format": FORMAT_VERSION,
         "order": spec.order["order"]["version"],
@@ -87,6 +93,8 @@ class Saved:
     max_record_bytes: int | None
     skipped_bad: bool
     changed_at: int | None
+    tokens: int  # Of the run so far: each row counts the seq_len that it had.
+    mix: MixSoFar | None
 
     def revisions(self, spec: Spec) -> dict[str, str]:
         """The saved commit of each Hub source, by its whole name, which a state may abridge."""
@@ -115,12 +123,13 @@ def parse(state: object) -> Saved:
         kind = recipe["settings"].get("order", {"kind": "streaming"})["kind"]
         _check_version("order", first["order"], {one.kind: one.latest_version for one in ORDERS}[kind])
         order = {"kind": kind, "version": first["order"]}
+        settings = complete_settings({**typed(recipe, "settings", dict), "order": order})
         saved = Saved(
             first["row"],
             first["filled"],
             first["round"],
             first["ended"],
-            settings=complete_settings({**typed(recipe, "settings", dict), "order": order}),
+            settings=settings,
             sources=[decode(source) for source in typed(recipe, "sources", list)],
             parked=[decode(source) for source in typed(recipe, "parked", list)],
             lanes=lanes,
@@ -129,8 +138,12 @@ def parse(state: object) -> Saved:
             max_record_bytes=typed(recipe, "max_record_bytes", int | None),
             skipped_bad=bool(recipe.get("skipped_bad")),
             changed_at=typed(recipe, "changed_at", int | None),
+            tokens=(typed(recipe, "token_offset", int | None) or 0) + first["row"] * settings["seq_len"],
+            mix=MixSoFar(*recipe["mix"]) if "mix" in recipe else None,
         )
         typed(saved.settings, "layout", dict)
+        if saved.mix:
+            typed(saved.mix._asdict(), "phase", int)
         if not saved.sources:
             raise ValueError("it has no source")
         for lane in (lane for lane in lanes.values() if lane is not None):

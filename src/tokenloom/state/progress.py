@@ -39,6 +39,7 @@ class Progress:
     parked: list[Parked] = field(default_factory=list)
     changed_at: int | None = None  # The row at which this round last took on a new recipe.
     loaded_as_ended: bool = False  # The state that it came from was saved after the end.
+    token_offset: int = 0  # Row k starts at token_offset + k * seq_len. Only a new seq_len moves it.
 
     @classmethod
     def start(cls, spec: Spec, lanes: Sequence[int], round: int = 0) -> Progress:

@@ -11,6 +11,7 @@ from .._log import logger, printable, warn
 from ..errors import StateError
 from ..recipe.spec import Spec, part_of
 from .format import Saved
+from .mixture import mix_differences, mix_so_far
 from .progress import Joined, Parked, Progress, make_position
 from .sources import describe
 
@@ -86,16 +87,19 @@ def resume(saved: Saved, spec: Spec, rank: int, ranks: int, allow_changes: bool)
     settings = _differences({key: saved.settings.get(key) for key in spec.settings}, spec.settings)
     described = describe(spec)
     sources = _source_differences(saved.sources, described)
+    sources += mix_differences(saved.mix, mix_so_far(spec, saved.tokens, saved.settings["seq_len"]))
     if fixed := [text for key, text in settings.items() if part_of(key) == "fixed"]:
         raise StateError(f"the state is from another recipe: {'; '.join(fixed)}. That cannot change in a run")
     if (settings or sources) and not allow_changes:
         raise StateError(
             f"the state is from another recipe or other data: {'; '.join([*settings.values(), *sources])}. "
-            "To go on with new weights, sources, seq_len or epochs, pass allow_changes=True"
+            "To go on with new weights, sources, phases, seq_len or epochs, pass allow_changes=True"
         )
 
     _warn_of_record_limit(saved, spec)
-    lanes = _own_lanes(saved, spec, rank, ranks)
+    token_offset = saved.tokens - saved.row * spec.order["seq_len"]
+    limit = spec.row_limit(token_offset)
+    lanes = _own_lanes(saved, spec.order["lanes"], limit, rank, ranks)
     known = saved.sources + saved.parked
     places = {lane: _source_places(state, len(known)) for lane, state in lanes.items()}
     changed = settings.keys() - spec.presentation.keys()
@@ -124,9 +128,9 @@ def resume(saved: Saved, spec: Spec, rank: int, ranks: int, allow_changes: bool)
     position = make_position(spec, saved.row, saved.filled, reordered)
     if restart:
         position = _restart(position, saved)
-    ended = saved.ended and not (settings or sources or _limit_was_raised(saved, spec))
+    ended = saved.ended and not (settings or sources or _limit_was_raised(saved, limit))
     changed_at = saved.row if restart and saved.row > 0 else saved.changed_at
-    return Progress(position, joined, saved.round, ended, parked, changed_at, loaded_as_ended=saved.ended)
+    return Progress(position, joined, saved.round, ended, parked, changed_at, saved.ended, token_offset)
 
 
 def _restart(position: _core.Position, saved: Saved) -> _core.Position:
@@ -155,8 +159,7 @@ def _warn_of_record_limit(saved: Saved, spec: Spec) -> None:
         )
 
 
-def _limit_was_raised(saved: Saved, spec: Spec) -> bool:
-    limit = spec.runtime["max_rows"]
+def _limit_was_raised(saved: Saved, limit: int | None) -> bool:
     return saved.max_rows is not None and (limit is None or limit > saved.max_rows)
 
 
@@ -164,8 +167,9 @@ def _source_places(lane: dict[str, Any] | None, count: int) -> list[Any]:
     return lane["sources"] + lane.get("parked", []) if lane else [None] * count
 
 
-def _own_lanes(saved: Saved, spec: Spec, rank: int, ranks: int) -> dict[int, dict[str, Any] | None]:
-    count, max_rows = spec.order["lanes"], spec.runtime["max_rows"]
+def _own_lanes(
+    saved: Saved, count: int, max_rows: int | None, rank: int, ranks: int
+) -> dict[int, dict[str, Any] | None]:
     own = _core.lanes_of_rank(count, rank, ranks, saved.row)
     is_over = max_rows is not None and saved.row >= max_rows
     if is_over and not saved.whole and saved.lanes and not set(own) <= set(saved.lanes):

@@ -29,21 +29,21 @@ def describe(spec: Spec) -> list[Description]:
     return [_abridged(source) if spec.is_indexed else dict(source) for source in spec.sources]
 
 
-def _digest(value: object, digits: int) -> str:
+def digest(value: object, digits: int) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:digits]
 
 
 def _abridged(source: Mapping[str, Any]) -> Description:
     name, identity = source["name"], source["identity"]
     if len(json.dumps(name)) > _LONGEST_NAME + 2:
-        name = f"{name.encode('ascii', 'ignore').decode()[: _LONGEST_NAME - 9]}~{_digest(name, 8)}"
+        name = f"{name.encode('ascii', 'ignore').decode()[: _LONGEST_NAME - 9]}~{digest(name, 8)}"
     # Without its defaults, so that the digest outlasts new settings.
     holdout = identity.get("holdout") and plain(parse_settings(identity["holdout"], Holdout, "holdout"))
     return {
         **source,
         "name": name,
         "size": None,
-        "identity": {"data": _digest([identity["data"], holdout], 10)},
+        "identity": {"data": digest([identity["data"], holdout], 10)},
     }
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import os
 import weakref
@@ -55,6 +56,10 @@ class Documents:
     @property
     def size(self) -> int:
         return len(self.core)
+
+    @functools.cached_property
+    def token_count(self) -> int:
+        return self.core.token_count
 
     def load_tokenizer(self, **mapping: Any) -> Tokenizer:
         """The tokenizer that made the documents, with any keys of a tokenizer mapping but `path`."""

@@ -22,8 +22,8 @@ class Evaluation:
 
     def __init__(self, loader: Loader, accelerator: Any) -> None:
         plan = stepper_of(loader).plan
-        if plan.recipe.epochs is None and plan.recipe.max_rows is None:
-            raise RecipeError("an evaluation loader must end: set its epochs or max_rows")
+        if plan.recipe.is_endless:
+            raise RecipeError(f"an evaluation loader must end: set its {plan.recipe.keys_that_end}")
         self._loader = copy_at_start(loader)
         self._accelerator = accelerator
         self.batch_size = loader.batch_size

@@ -93,7 +93,7 @@ class Training(TrainerCallback):  # type: ignore[misc]
         """The optimizer steps from here to the end of `epochs`."""
         stepper = stepper_of(self._loader)
         recipe = stepper.plan.recipe
-        if recipe.epochs is None and recipe.max_rows is None:
+        if recipe.is_endless:
             raise RecipeError("the loader is endless, so the Trainer needs max_steps")
         if (recipe.epochs or 1) > 1 and epochs > 1:
             warn(f"each of the Trainer's {epochs:g} epochs is the loader's {recipe.epochs}: set one to 1")
@@ -168,8 +168,9 @@ class Training(TrainerCallback):  # type: ignore[misc]
 def _rows_of_rounds(stepper: Stepper) -> Iterator[int]:
     """The row at which the current run ends, then each later one's. Packing and stopping make them differ."""
     recipe = stepper.plan.recipe
-    while recipe.epochs is None:
-        yield recipe.max_rows or 0
+    if not recipe.may_run_out:
+        yield stepper.row_limit or 0
+        yield from itertools.repeat(recipe.row_limit or 0)
     counter = stepper.fork(Share(0, 1, _ROWS_PER_COUNTING_STEP, False))
     while True:
         counter.skip(2**62)
