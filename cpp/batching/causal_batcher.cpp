@@ -21,6 +21,7 @@ struct Style {
         next_token_targets(spec.flag("next_token_targets")),
         boundaries(spec.flag("boundaries")),
         segments(SegmentRule::of(spec)),
+        document_ids(spec.flag("document_ids")),
         seqio(spec.option("objective")->text("features") == "seqio"),
         source_ids(spec.flag("source_ids") ? spec.ids("source_numbers") : std::vector<TokenId>()) {}
 
@@ -33,6 +34,7 @@ struct Style {
   bool next_token_targets;
   bool boundaries;
   SegmentRule segments;
+  bool document_ids;
   bool seqio;
   std::vector<uint32_t> source_ids;  // If not empty, the batch has `source_ids`, with these values.
 };
@@ -52,6 +54,7 @@ class Filler {
       segments_ = add("segment_ids");
     }
     if (!style.source_ids.empty()) sources_ = add("source_ids");
+    if (style.document_ids) documents_ = add("document_ids");
   }
 
   void add(const Row& row) {
@@ -73,7 +76,7 @@ class Filler {
       at += piece.length;
       // Nothing may be predicted from another document, or from padding.
       if (style_.boundaries || (begin == start && start > 0)) ignore(begin, begin + 1);
-      describe(begin, std::min(at, columns_), ++segment, source_id(piece));
+      describe(begin, std::min(at, columns_), ++segment, &piece.document);
       if (style_.segments.multiple > 1 && at < columns_) at = lengthen_segment(begin, at);
     }
     pad(std::min(at, columns_), columns_);
@@ -98,10 +101,6 @@ class Filler {
   }
 
  private:
-  int64_t source_id(const Piece& piece) const {
-    return sources_ ? int64_t{style_.source_ids[piece.document.source]} : kNoSource;
-  }
-
   void copy(const Piece& piece, size_t at) {
     const Document& document = piece.document;
     const size_t as_inputs = std::min<size_t>(piece.length, columns_ - at);
@@ -122,7 +121,7 @@ class Filler {
 
   void pad(size_t begin, size_t end) {
     std::fill_n(inputs_ + base_ + begin, end - begin, style_.pad_id);
-    describe(begin, end, 0, kNoSource);
+    describe(begin, end, 0, nullptr);
   }
 
   // Pads the last segment, inputs [begin, end), up to its multiple. Returns its new end.
@@ -137,13 +136,16 @@ class Filler {
     return padded;
   }
 
-  // Fills what is said of inputs [begin, end): one segment, or padding if `segment` is 0.
-  void describe(size_t begin, size_t end, int64_t segment, int64_t source) {
+  // Fills what is said of inputs [begin, end): one segment, or padding if `segment` is 0, with no document.
+  void describe(size_t begin, size_t end, int64_t segment, const Document* document) {
     if (begin >= end) return;
     const size_t first = base_ + begin;
     const size_t count = end - begin;
     if (attention_) std::fill_n(attention_ + first, count, segment > 0 ? 1 : 0);
-    if (sources_) std::fill_n(sources_ + first, count, source);
+    if (sources_)
+      std::fill_n(sources_ + first, count, document ? style_.source_ids[document->source] : kNoSource);
+    if (documents_)
+      std::fill_n(documents_ + first, count, document ? static_cast<int64_t>(document->identity()) : 0);
     if (!style_.boundaries) return;
     std::fill_n(segments_ + first, count, segment);
     std::iota(positions_ + first, positions_ + first + count, int64_t{0});
@@ -162,6 +164,7 @@ class Filler {
   int64_t* positions_ = nullptr;
   int64_t* segments_ = nullptr;
   int64_t* sources_ = nullptr;
+  int64_t* documents_ = nullptr;
   std::vector<int32_t> segment_ends_ = {0};
   int64_t longest_segment_ = 0;
 };

@@ -103,6 +103,7 @@ void bind_source(nb::module_& module) {
       .def_rw("has_empty", &Source::has_empty)
       .def("keep_tables_at",
            [](Source& self, const nb::bytes& path) { self.table_path.assign(path.c_str(), path.size()); })
+      .def("exclude", [](Source& self, const Handle<IdList>& ids) { self.excluded = ids.shared; })
       .def_rw("keep_records", &Source::keep_records)
       .def("read_records",
            [](Source& self, const Handle<RecordInput>& input, const Handle<RecordEncoder>& encoder) {
@@ -148,6 +149,8 @@ void bind_steps(nb::module_& module) {
   nb::class_<Piece>(module, "Piece")
       .def_prop_ro("source", [](const Piece& self) { return self.document.source; })
       .def_prop_ro("epoch", [](const Piece& self) { return self.document.origin.pass; })
+      .def_prop_ro(
+          "document_id", [](const Piece& self) { return self.document.identity(); }, WithoutGil())
       .def_prop_ro("document_length", [](const Piece& self) { return self.document.full_length(); })
       .def_prop_ro("record",
                    [](const Piece& self) -> std::optional<nb::bytes> {

@@ -1,5 +1,9 @@
 #include "bindings/bindings.hpp"
 
+namespace tokenloom::bindings {
+void bind_selection(nb::module_& module);  // In selection.cpp.
+}
+
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the macro declares the parameter.
 NB_MODULE(_core, module) {
   using namespace tokenloom::bindings;
@@ -10,6 +14,7 @@ NB_MODULE(_core, module) {
   bind_sources(module);
   bind_tokenizer(module);
   bind_templates(module);
+  bind_selection(module);
   bind_store(module);
   bind_loader(module);
   bind_inspection(module);

@@ -51,9 +51,8 @@ class ChatEncoder::Batch {
         traces_(traces),
         options_(encoder.options_),
         fields_(records, options_.fields),
-        reading_{options_.system, !options_.holdout.active()     ? chat::Hashed::kNothing
-                                  : options_.holds_out_by_prompt ? chat::Hashed::kPrompt
-                                                                 : chat::Hashed::kMessages} {
+        reading_{options_.system,
+                 options_.holdout.active() ? chat::Hashed::kMessages : chat::Hashed::kNothing} {
     texts_.reserve(records.size());
     for (size_t record = 0; record < records.size(); ++record) {
       const size_t first = texts_.size();
@@ -164,7 +163,9 @@ class ChatEncoder::Batch {
     warnings_.clear();
     read_conversation();
     std::vector<chat::Message>& messages = conversation_.messages;
-    if (options_.holdout.active() && !options_.holdout.keeps(conversation_.hash))
+    if (options_.holdout.active() &&
+        !options_.holdout.keeps(options_.holds_out_by_prompt ? conversation_.prompt_hash
+                                                             : conversation_.hash))
       return void(add_row(Status::kHeldOut));
     if (messages.empty()) return void(add_row(Status::kEmpty));
     if (conversation_.is_rejected && !options_.prompts_only) {

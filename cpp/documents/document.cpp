@@ -88,6 +88,8 @@ void Document::prefetch_tokens(uint64_t from, uint64_t count) const {
   }
 }
 
+uint64_t Document::identity() const { return store ? store->text_hash(stored_ids.document) : text_hash; }
+
 TokenId Document::id(uint64_t index) const {
   if (ids != nullptr) return ids[index];
   TokenId stored = 0;

@@ -147,7 +147,7 @@ const FieldReader::Candidate* FieldReader::found(size_t field) const {
 
 std::span<const FieldValue> FieldReader::read(const RawRecord& record, Buffer<char>& scratch) {
   if (record.kind == RawRecord::Kind::kBad) throw DataError(std::string(record.bytes));
-  check_utf8(record.bytes);
+  if (!record.is_valid_utf8) check_utf8(record.bytes);
   std::ranges::fill(values_, FieldValue{});
   if (record.kind == RawRecord::Kind::kText) {
     if (!values_.empty()) values_[0] = {Type::kString, record.bytes, 0};

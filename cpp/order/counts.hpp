@@ -28,10 +28,12 @@ struct ReadCounts {
   uint64_t reasoning_omitted = 0;
   uint64_t tool_calls_omitted = 0;
   uint64_t tools_omitted = 0;
+  uint64_t filtered = 0;
+  uint64_t excluded = 0;
 };
 
 // The names in stats(). States hold the values in this order, so a new count goes last.
-inline constexpr std::array<std::pair<std::string_view, uint64_t ReadCounts::*>, 18> kReadCounts = {{
+inline constexpr std::array<std::pair<std::string_view, uint64_t ReadCounts::*>, 20> kReadCounts = {{
     {"records_read", &ReadCounts::records},
     {"empty", &ReadCounts::empty},
     {"skipped", &ReadCounts::skipped},
@@ -50,6 +52,8 @@ inline constexpr std::array<std::pair<std::string_view, uint64_t ReadCounts::*>,
     {"reasoning_omitted", &ReadCounts::reasoning_omitted},
     {"tool_calls_omitted", &ReadCounts::tool_calls_omitted},
     {"tools_omitted", &ReadCounts::tools_omitted},
+    {"filtered", &ReadCounts::filtered},
+    {"excluded", &ReadCounts::excluded},
 }};
 
 // What one source has put into rows.

@@ -44,6 +44,7 @@ struct Document {
   std::optional<TokenId> eos;
 
   uint64_t text_bytes = 0;
+  uint64_t text_hash = 0;  // As RecordOutcome's. A store looks it up instead: see identity().
   Origin origin;
   Annotation annotation;
   std::string_view kept;  // Its row of EncodedRecords::kept.
@@ -60,12 +61,16 @@ struct Document {
   uint64_t key = 0;     // For random choices about this document in this pass.
   uint64_t begin = 0;   // Tokens [begin, begin + length) survive the layout's cut.
   uint64_t length = 0;
+  bool is_excluded = false;  // It has a place in rows, and is taken out of them once they are planned.
 
   uint64_t full_length() const { return id_count + bos.has_value() + eos.has_value(); }
   // The width that it needs of a batch, uncut.
   uint64_t full_width() const {
     return is_pair ? std::max<uint64_t>(annotation.second, id_count - annotation.second) : full_length();
   }
+
+  // What `document_ids` shows and `exclude` lists: the hash of its text. Flat files hash all its ids for it.
+  uint64_t identity() const;
 
   // Whatever reads a store's ids throws DataError if they are damaged or outside the vocabulary.
   TokenId id(uint64_t index) const;

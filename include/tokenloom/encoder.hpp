@@ -16,9 +16,11 @@ namespace tokenloom {
 struct RecordOutcome {
   enum class Status : uint8_t {
     kDocument,
-    kEmpty,    // Valid, with nothing to train on. Stores keep it; rows leave it out.
-    kHeldOut,  // It belongs to the other part of a holdout.
-    kBad,      // EncodedRecords::errors[error] says why.
+    kEmpty,     // Valid, with nothing to train on. Stores keep it; rows leave it out.
+    kHeldOut,   // It belongs to the other part of a holdout.
+    kBad,       // EncodedRecords::errors[error] says why.
+    kFiltered,  // The source's `where` does not hold for it.
+    kExcluded,  // Its id is in the source's list. The order sets this, never an encoder.
   };
 
   Status status = Status::kDocument;
@@ -39,7 +41,7 @@ struct RecordOutcome {
   uint32_t tools_omitted = 0;
   uint64_t cut_chars = 0;
   uint64_t text_bytes = 0;
-  uint64_t text_hash = 0;    // hash_bytes of the text; set only where a holdout or a store needs it.
+  uint64_t text_hash = 0;    // hash_bytes of the text; set only where a holdout, a store or an id needs it.
   uint64_t prompt_hash = 0;  // Likewise, of the prompt alone, for a template that has one.
   Annotation annotation;
 };

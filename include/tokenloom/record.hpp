@@ -33,6 +33,9 @@ struct RawRecord {
   Kind kind = Kind::kJson;
   uint64_t line = 0;   // The line or row of the split where it starts, from 0.
   ReadPosition after;  // Opening the split here gives the records that follow.
+  // Further columns of the same row, where a table's text was read apart from them. The block keeps it alive.
+  const RawRecord* beside = nullptr;
+  bool is_valid_utf8 = false;  // Known to be, so that it need not be checked again.
 };
 
 struct RecordBlock {

@@ -7,6 +7,7 @@
 #include "document.hpp"
 #include "encoder.hpp"
 #include "holdout.hpp"
+#include "id_list.hpp"
 
 namespace tokenloom {
 
@@ -19,6 +20,7 @@ struct Source {
   uint64_t key = 0;  // Sets its random choices apart from other sources'. It stays when others come and go.
   std::optional<TokenId> bos;
   std::optional<TokenId> eos;
+  std::shared_ptr<const IdList> excluded;  // If there is a list, an encoder must hash its texts.
 
   std::shared_ptr<const RecordInput> input;
   std::shared_ptr<const RecordEncoder> encoder;
@@ -38,6 +40,9 @@ struct Source {
   bool marks_vary = false;  // Some of them may take no `bos` or `eos`.
   std::string table_path;   // What a pass over the index finds is kept in files whose names start so.
 
+  bool excludes(const Document& document) const {
+    return excluded && excluded->contains(document.identity());
+  }
   // Names a document for a user: its file and line, or its number in a store.
   std::string locate(const Origin& origin) const;
 };

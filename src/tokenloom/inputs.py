@@ -101,11 +101,19 @@ class Input:
         fields = fields_to_read(self.listing, encoding) + [[named.name] for named in of_holdout]
         return dataclasses.replace(encoding, fields=fields)
 
-    def open(self, encoding: Encoding, services: Services) -> tuple[_core.RecordInput, _core.RecordEncoder]:
+    def encoders_holdout(self, hashed: bool) -> _core.Holdout:
+        """An encoder hashes its texts only for a holdout, so `hashed` gives it one that keeps everything."""
+        part = self.source.holdout
+        if isinstance(part, Holdout) and not self._holdout_field and (part.fraction or part.part != "train"):
+            return self.holdout
+        return _core.Holdout(hashed, hashed)
+
+    def open(
+        self, encoding: Encoding, services: Services, hashed: bool = False
+    ) -> tuple[_core.RecordInput, _core.RecordEncoder]:
+        """`hashed` gives each document its id, by which a store can also be parted."""
         field = self._holdout_field
-        encoder = encoding.open(
-            services.tokenizer, _core.Holdout(0, False) if field else self.holdout, services.stack
-        )
+        encoder = encoding.open(services.tokenizer, self.encoders_holdout(hashed), services.stack)
         if field:
             encoder = _core.hold_out_by_field(encoder, field, self.holdout)
         return services.host.open(self.listing, encoding.fields, services.max_record_bytes), encoder

@@ -98,6 +98,16 @@ void remove_marks(Row& row, Remove remove) {
   std::erase_if(row.pieces, [](const Piece& piece) { return piece.length == 0; });
 }
 
+// The row's other pieces close up. No other row moves, since the documents keep their places in the source.
+void remove_excluded(const Source& source, Row& row, ReadCounts& counts) {
+  std::erase_if(row.pieces, [&](const Piece& piece) {
+    if (!source.excludes(piece.document)) return false;
+    counts.records += piece.first;
+    counts.excluded += piece.first;
+    return true;
+  });
+}
+
 void count_pieces(const Row& row, SourceCounts& counts) {
   for (const Piece& piece : row.pieces) {
     const Document& document = piece.document;
@@ -199,6 +209,7 @@ PlannedRow Planner::plan(uint32_t source, const RowAddress& address, const Layou
   planned.source = source;
   Row& row = planned.row;
   entry.rows->plan(address, row, planned.counts.read);
+  remove_excluded(entry.source, row, planned.counts.read);
   for (Piece& piece : row.pieces) {
     piece.document.source = source;
     piece.document.origin.pass = address.pass;

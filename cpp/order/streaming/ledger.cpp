@@ -6,6 +6,10 @@ Ledger::Ledger(const LanePosition& from) : run_(from.run), anchor_(from), edited
   for (const auto& source : from.sources) front_.push_back(source->anchor);
   // The later ones are noted again as the mixer reaches them.
   if (anchor_.phases.size() > 1) anchor_.phases.resize(1);
+  // So are the excluded records.
+  for (uint32_t source = 0; source < from.sources.size(); ++source) {
+    if (!from.sources[source]->excluded.empty()) edit(source).excluded.clear();
+  }
 }
 
 SourcePosition& Ledger::edit(uint32_t source) {
@@ -77,7 +81,10 @@ LanePosition Ledger::save(size_t& bytes) {
   bytes +=
       edited_numbers_.size() * sizeof(SourcePosition) + anchor_.sources.size() * sizeof anchor_.sources[0];
   for (const uint32_t source : edited_numbers_) {
-    SourceCounts& counts = std::exchange(edited_[source], nullptr)->counts;
+    SourcePosition& saved = *std::exchange(edited_[source], nullptr);
+    std::erase_if(saved.excluded, [&saved](uint64_t record) { return record < saved.anchor.counts.records; });
+    bytes += saved.excluded.size() * sizeof saved.excluded[0];
+    SourceCounts& counts = saved.counts;
     counts.read = front_[source].counts;
     counts.passes = front_[source].cursor.pass;
   }

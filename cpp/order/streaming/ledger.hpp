@@ -25,6 +25,7 @@ class Ledger {
   // Call one of these after each change to a source's front.
   void note_change(uint32_t source) { add_change(source, std::nullopt); }
   void note_document(uint32_t source) { add_change(source, run_); }
+  void note_excluded(uint32_t source, uint64_t record) { edit(source).excluded.push_back(record); }
   // The next document is of this phase. That ends a run.
   void note_phase(uint64_t phase);
   // Moves the anchor past `count` documents, and on past the records that were left out after them.

@@ -19,6 +19,7 @@ Mixer::Mixer(const OrderSetup& setup, const Caps& caps, const LanePosition& from
       ledger_(from),
       epochs_(setup.mix, ledger_.front()),
       tally_(setup, from.lane),
+      exclusions_(setup.sources, from),
       saved_phases_(from.phases),
       feeds_(setup.sources.size()) {
   for (uint32_t source = 0; source < setup.sources.size(); ++source) {
@@ -78,7 +79,9 @@ void Mixer::open_stream(uint32_t number, double share) {
   auto records = source.documents ? open_store_stream(source, order, progress.cursor)
                                   : open_text_stream(source, order, progress.cursor, ahead, setup_.workers);
   const Shaper shaper = {number, key_, source.key, mix.transform.get(), &setup_.layout.fit()};
-  feed.stream = shape_stream(std::move(records), shaper, progress.documents, ahead, setup_.workers);
+  // An excluded document has been shaped too, so the others' random choices stay as they were without it.
+  feed.stream = shape_stream(std::move(records), shaper, progress.documents + progress.counts.excluded, ahead,
+                             setup_.workers);
   if (!mix.in_turn) feed.stream->start();
 }
 
@@ -160,6 +163,7 @@ bool Mixer::find_head(uint32_t source) {
   for (bool moved = false;; moved = true) {
     setup_.workers.check_cancelled();
     item = feed.stream->next();
+    exclusions_.judge(source, item, ledger_);
     if (!item.ends_pass && !tally_.leave_out(source, item, progress.counts)) {
       if (moved) ledger_.note_change(source);
       feed.has_head = true;
@@ -195,7 +199,7 @@ Document Mixer::give(uint32_t source) {
   progress.cursor = std::move(item.after);
   progress.units += setup_.mix.by_documents ? 1 : item.document.length;
   progress.barren = 0;
-  ++progress.documents;
+  progress.documents += !item.document.is_excluded;
   Run& run = ledger_.run();
   run = {source, (run.left > 0 ? run.left : setup_.mix.run_length) - 1};
   ledger_.note_document(source);

@@ -8,6 +8,7 @@
 #include "order/mixture/schedule.hpp"
 #include "order/streaming/caps.hpp"
 #include "order/streaming/epochs.hpp"
+#include "order/streaming/exclusions.hpp"
 #include "order/streaming/ledger.hpp"
 #include "order/streaming/tally.hpp"
 
@@ -32,6 +33,7 @@ class Mixer final : public DocumentQueue {
   bool shuffles() const override { return setup_.mix.shuffle; }
 
   Ledger& ledger() { return ledger_; }
+  Exclusions& exclusions() { return exclusions_; }
   std::vector<Notice> take_notices() { return tally_.take_notices(); }
 
  private:
@@ -65,6 +67,7 @@ class Mixer final : public DocumentQueue {
   Ledger ledger_;
   Epochs epochs_;
   Tally tally_;
+  Exclusions exclusions_;
 
   const std::vector<PhaseMark> saved_phases_;
   std::optional<uint64_t> row_;

@@ -23,7 +23,7 @@ LanePosition restart_at_anchor(LanePosition lane) {
     ReadCounts& read = anchor.counts;
     EmitCounts& emitted = source.counts.emitted;
     if (read.records == 0) anchor.epochs = epoch.value_or(0);
-    const uint64_t again = emitted.documents - anchor.documents;
+    const uint64_t again = emitted.documents - std::min(emitted.documents, anchor.documents);
     read.repeated += again;
     read.records += again;
     read.tokens = emitted.tokens + read.cut_tokens + read.dropped_tokens;

@@ -35,6 +35,8 @@ struct SourcePosition {
   // As stats() shows them, so `read` includes the documents past the anchor. No state holds those: resuming
   // draws them again.
   SourceCounts counts;
+  // The records past the anchor that were excluded, each by the number read before it. See Exclusions.
+  std::vector<uint64_t> excluded;
 };
 
 // Where one lane stands between two rows. Positions share the sources and lanes that did not move between

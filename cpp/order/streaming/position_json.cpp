@@ -65,12 +65,15 @@ Json source_to_json(const SourcePosition& source) {
   const EmitCounts& emitted = source.counts.emitted;
   Json::Array read;
   for (const auto& [name, count] : kReadCounts) read.emplace_back(anchor.counts.*count);
-  return Json::Object{{"cursor", list(cursor.pass, cursor.taken, cursor.part)},
-                      {"window", cursor.window ? window_to_json(*cursor.window) : Json()},
-                      {"mix", list(anchor.epochs, anchor.units, anchor.documents, anchor.barren)},
-                      {"read", std::move(read)},
-                      {"emitted", list(emitted.documents, emitted.tokens, emitted.overlap, emitted.padding,
-                                       emitted.earlier_documents, emitted.earlier_tokens)}};
+  Json::Object json = {{"cursor", list(cursor.pass, cursor.taken, cursor.part)},
+                       {"window", cursor.window ? window_to_json(*cursor.window) : Json()},
+                       {"mix", list(anchor.epochs, anchor.units, anchor.documents, anchor.barren)},
+                       {"read", std::move(read)},
+                       {"emitted", list(emitted.documents, emitted.tokens, emitted.overlap, emitted.padding,
+                                        emitted.earlier_documents, emitted.earlier_tokens)}};
+  if (!source.excluded.empty())
+    json.emplace_back("excluded", Json::Array(source.excluded.begin(), source.excluded.end()));
+  return json;
 }
 
 std::shared_ptr<const SourcePosition> source_from_json(const Json& json) {
@@ -86,6 +89,9 @@ std::shared_ptr<const SourcePosition> source_from_json(const Json& json) {
   }
   unlist(json.at("emitted"), 4, emitted.documents, emitted.tokens, emitted.overlap, emitted.padding,
          emitted.earlier_documents, emitted.earlier_tokens);
+  if (const Json& excluded = json["excluded"]; !excluded.is_null()) {
+    for (const Json& record : excluded.as_array()) source->excluded.push_back(number_in(record, 0));
+  }
   source->counts.read = anchor.counts;
   source->counts.passes = anchor.cursor.pass;
   return source;

@@ -68,10 +68,8 @@ class StreamingOrder final : public RowSource {
       note_moved(index);
       const bool is_own = i % setup_.ranks == setup_.rank && i / setup_.ranks < own.size();
       Row& row = is_own ? own[i / setup_.ranks] : other_;
-      row.pieces.clear();
-      row.examples.clear();
       lane->mixer->begin_row(row_);
-      if (!lane->packer->next(row)) return i;
+      if (!next_row(*lane->packer, row)) return i;
       restart_shares_at_new_phase();
       lane->mixer->ledger().count_row(row);
     }
@@ -110,6 +108,18 @@ class StreamingOrder final : public RowSource {
     bool moved = false;  // Since the last save.
   };
 
+  // Only a list that changed on a resume leaves excluded documents with the packer.
+  bool next_row(Packer& packer, Row& row) const {
+    do {
+      row.pieces.clear();
+      row.examples.clear();
+      if (!packer.next(row)) return false;
+      if (std::erase_if(row.pieces, [](const Piece& piece) { return piece.document.is_excluded; }) > 0)
+        setup_.layout.finish(row, row.examples.empty() ? 0 : row.examples[0].key);
+    } while (row.pieces.empty());
+    return true;
+  }
+
   void open_mixer(size_t index) {
     if (!lanes_[index].mixer)
       lanes_[index].mixer = std::make_unique<Mixer>(setup_, caps_, *saved_[index], row_, lanes_.size());
@@ -120,6 +130,7 @@ class StreamingOrder final : public RowSource {
     Lane& lane = lanes_[index];
     lane.mixer->verify();
     lane.packer = setup_.layout.open(*lane.mixer, saved_[index]->packer);
+    lane.mixer->exclusions().end_resume();
     note_moved(index);
   }
 

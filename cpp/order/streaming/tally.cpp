@@ -31,6 +31,12 @@ bool Tally::leave_out(uint32_t source, const SourceItem& item, ReadCounts& count
     case Status::kHeldOut:
       ++counts.held_out;
       break;
+    case Status::kFiltered:
+      ++counts.filtered;
+      break;
+    case Status::kExcluded:
+      ++counts.excluded;
+      break;
     case Status::kEmpty:
       ++counts.empty;
       break;
@@ -60,6 +66,11 @@ bool Tally::leave_out(uint32_t source, const SourceItem& item, ReadCounts& count
 
 void Tally::count_given(uint32_t source, const SourceItem& item, ReadCounts& counts) {
   const Document& document = item.document;
+  if (document.is_excluded) {
+    counts.records += !item.outcome.continues;
+    ++counts.excluded;
+    return;
+  }
   count_read(source, item, counts);
   counts.cut_tokens += document.full_length() - document.length;
   counts.cut_documents += document.length < document.full_length() || item.outcome.cut_chars > 0;
@@ -158,6 +169,8 @@ void Tally::check_fertile(uint32_t source, const SourceProgress& progress) {
                     " as too long for a row or left with no loss. Raise seq_len, choose another layout or "
                     "overflow, or check that the records have a reply to train on");
   }
+  if (counts.filtered > 0) message += "; its `where` left out " + std::to_string(counts.filtered);
+  if (counts.excluded > 0) message += "; `exclude` left out " + std::to_string(counts.excluded);
   if (options.lanes > 1 && !options.shuffle) {
     message +=
         ". Without a shuffle, lanes take the records in turn, so a pattern in the data can starve one: "

@@ -199,6 +199,7 @@ class TextStream final : public SourceStream {
     if (!item.outcome.lacks_bos) document.bos = source_.bos;
     if (!item.outcome.lacks_eos) document.eos = source_.eos;
     document.text_bytes = item.outcome.text_bytes;
+    document.text_hash = item.outcome.text_hash;
     document.origin = chunk.encoded->origins[record];
     document.unlabelled = item.outcome.unlabelled;
     document.is_pair = item.outcome.is_pair;

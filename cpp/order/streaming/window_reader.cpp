@@ -109,6 +109,12 @@ std::string_view WindowReader::take_record(Reading& reading, Window& window) con
     auto copy = std::make_shared<const std::string>(record.bytes);
     record.bytes = *copy;
     window.storage.push_back(std::move(copy));
+    if (record.beside) {
+      auto row = std::make_shared<std::pair<RawRecord, std::string>>(*record.beside, record.beside->bytes);
+      row->first.bytes = row->second;
+      record.beside = &row->first;
+      window.storage.push_back(std::move(row));
+    }
   } else if (reading.held != reading.block.storage.get()) {
     reading.held = reading.block.storage.get();
     window.storage.push_back(reading.block.storage);

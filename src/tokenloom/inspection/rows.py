@@ -68,6 +68,7 @@ def describe_row(stepper: Stepper, step: _core.Step, number: int, decoder: SpanD
             {
                 "source": plan.sources[piece.source].name,
                 "origin": stepper.engine.core.locate(piece),
+                "id": f"{piece.document_id:016x}",
                 "epoch": piece.epoch,
                 "start": piece.start,
                 "length": piece.length,

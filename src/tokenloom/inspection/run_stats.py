@@ -170,7 +170,9 @@ def _ends_here(recipe: Recipe, stepper: Stepper) -> bool:
 
 def _epochs(source: PlannedSource, counts: dict[str, int], recipe: Recipe) -> float | None:
     """How many times the source was read. None is less than once, of a source whose size is unknown."""
-    left_out = sum(counts[key] for key in ("empty", "skipped", "held_out", "documents_dropped"))
+    left_out = sum(
+        counts[key] for key in ("empty", "skipped", "held_out", "filtered", "excluded", "documents_dropped")
+    )
     taken = counts["records_read"] - left_out
     if source.documents:
         return counts["records_read"] / max(1, source.documents.size)

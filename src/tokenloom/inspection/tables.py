@@ -17,6 +17,8 @@ _EXCEPTIONS = {
     "skipped": "bad records skipped",
     "empty": "empty records",
     "held_out": "records in the other holdout part",
+    "filtered": "records filtered by `where`",
+    "excluded": "documents excluded",
     "documents_dropped": "documents dropped",
     "tokens_dropped": "tokens dropped",
     "documents_cut": "documents cut",

@@ -78,20 +78,19 @@ class CopiedRows:
             close(self._descriptor)
 
 
+def _kept_type(name: str) -> type:
+    return np.int8 if name.endswith("mask") else np.int64 if name == "document_ids" else np.int32
+
+
 def _write_rows(stepper: Stepper, file: IO[bytes]) -> np.dtype[Any]:
     row_type = np.dtype([("input_ids", np.int32)])
     written = 0
     while (step := stepper.step()) is not None:
         arrays = {name: value for name, value in step.batch().items() if np.ndim(value) == 2}
-        row_type = np.dtype(
-            [
-                (name, np.int8 if name.endswith("mask") else np.int32, array.shape[1:])
-                for name, array in arrays.items()
-            ]
-        )
+        row_type = np.dtype([(name, _kept_type(name), array.shape[1:]) for name, array in arrays.items()])
         rows = np.empty(step.position.row - written, row_type)
         for name, array in arrays.items():
-            if array.max() >= 2**31:
+            if rows[name].dtype == np.int32 and array.max() >= 2**31:
                 raise RecipeError(f"a Dataset holds ids below 2^31, and this recipe gives {array.max()}")
             rows[name] = array[: len(rows)]
         file.write(rows.data)

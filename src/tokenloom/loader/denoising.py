@@ -52,6 +52,11 @@ def _check_keys(recipe: Recipe, objective: Denoising, layout: Layout) -> None:
         raise RecipeError(f"every example of {name} fits a row: remove the layout's overflow")
     if recipe.source_ids:
         raise RecipeError(f"an example of {name} may join several sources: remove source_ids")
+    if recipe.document_ids:
+        raise RecipeError(
+            f"an example of {name} may join several documents: remove document_ids. `tokenloom peek` shows "
+            "the ids of a row's documents"
+        )
     if objective.example_len and objective.example_len > recipe.seq_len:
         raise RecipeError(
             f"example_len {objective.example_len} is more than seq_len {recipe.seq_len}: lower it"

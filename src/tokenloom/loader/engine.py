@@ -150,6 +150,8 @@ def _open_source(
     source = _core.Source()
     source.name, source.weight = printable(planned.name), planned.weight
     source.key, source.dealt_by_count = joined
+    if plan.excluded:
+        source.exclude(plan.excluded)
     if planned.documents:
         documents = planned.documents.open(services.host, _cache_limits(plan.recipe))
         source.read_documents(documents, planned.holdout)
@@ -175,7 +177,8 @@ def _open_source(
             source.is_masked = bool(kinds)
             source.marks_vary = len(kinds) > 1 or Tokens.kind in kinds
     elif planned.encoding:
-        source.read_records(*planned.open(planned.encoding, services))
+        needs_ids = keep_rows or plan.recipe.document_ids or bool(plan.excluded)
+        source.read_records(*planned.open(planned.encoding, services, needs_ids))
         source.bos, source.eos = planned.encoding.bos, planned.encoding.eos
         source.keep_records = keep_rows and planned.encoding.trace is not None
     else:

@@ -20,6 +20,7 @@ from ..recipe.spec import RECORDS_LAYOUT, Spec
 from ..recipe.templates import Chat, Text, Tokens, is_jinja
 from ..store.documents import export_tokenizers
 from ..templates import Encoding
+from .exclusion import plan_exclusion
 from .indexed import check_order
 from .mixture import derive_reading, settle_mixture
 from .rows import SourceRole, check_prompts, choose_layout, derive_rows, has_one_document_a_row
@@ -119,6 +120,7 @@ class Plan:
         if tokenize:
             self._plan_encodings()
             self._derived |= derive_rows(recipe, self.layout, self.vocabulary, roles)
+        self.excluded = plan_exclusion(recipe, self.sources, tokenize)
         self.spec = self._make_spec()
         _core.check_rows(self.spec.for_engine())
 

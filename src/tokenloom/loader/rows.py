@@ -105,6 +105,7 @@ def _check_seqio_keys(recipe: Recipe, layout: Layout) -> None:
         "boundaries": recipe.boundaries,
         "next_token_targets": recipe.next_token_targets,
         "source_ids": recipe.source_ids,
+        "document_ids": recipe.document_ids,
         "side: left": layout == Pad(side="left"),
         "row_bos": isinstance(layout, Concat) and layout.row_bos,
     }

@@ -21,11 +21,6 @@ class TextInput(Input):
     def is_plain(self) -> bool:
         return isinstance(self.template, Text)
 
-    @property
-    def holdout(self) -> _core.Holdout:
-        """One that keeps everything, so that the encoder takes the hashes by which a store can be parted."""
-        return _core.Holdout(1, True)
-
     def encoding(self, tokenizer: Tokenizer) -> Encoding:
         """Planned once in a process, since that tries a chat template out and may warn."""
         if self._encoding is None:
@@ -36,7 +31,7 @@ class TextInput(Input):
     def open_for(
         self, tokenizer: Tokenizer, services: Services
     ) -> tuple[_core.RecordInput, _core.RecordEncoder]:
-        return self.open(self.encoding(tokenizer), services)
+        return self.open(self.encoding(tokenizer), services, hashed=True)
 
     def describe_template(self, tokenizer: Tokenizer) -> dict[str, Any]:
         """For the manifest. A chat template's text stands in it as a fingerprint, never as a path."""

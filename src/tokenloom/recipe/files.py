@@ -45,6 +45,8 @@ def read_recipe(recipe: RecipeLike) -> dict[str, Any]:
             f"{path}: a recipe must be a mapping of keys such as sources, tokenizer and seq_len"
         )
     folder = path.absolute().parent
+    if isinstance(listed := keys.get("exclude"), str) and listed and "://" not in listed:
+        keys["exclude"] = os.path.join(folder, os.path.expanduser(listed))
     return {
         key: _anchor(value, folder) if key in ("sources", "tokenizer") else value
         for key, value in keys.items()

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
+import os
+import reprlib
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, NamedTuple
 
+from ..errors import RecipeError
 from .checks import Option, check_choice, check_flag, parse_option, whole_number
 
 # Takes a value in any spelling that a user may give, and the key's name. Returns it in its one form.
@@ -31,6 +34,14 @@ def keys_of(cls: Any) -> dict[str, Key]:
 def flag(value: Any, name: str) -> Any:
     check_flag(value, name)
     return value
+
+
+def location(value: Any, name: str) -> Any:
+    """A URL, or a path, which is made absolute."""
+    path = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(path, str) or not path or "\0" in path:
+        raise RecipeError(f"{name} must be a file's path or URL, not {reprlib.repr(value)}")
+    return path if "://" in path else os.path.abspath(os.path.expanduser(path))
 
 
 def choice(*choices: str) -> Parse:

@@ -12,7 +12,7 @@ from typing import Any, Literal, TypeVar
 
 from ..errors import RecipeError
 from .checks import Settings, parse_settings, token_count, whole_number
-from .keys import choice, flag, key, keys_of, number, option, optional
+from .keys import choice, flag, key, keys_of, location, number, option, optional
 from .layouts import LAYOUTS, Layout
 from .mixture import Phase, all_capped, check_mixes, parse_mix, parse_phases, row_limit
 from .objectives import OBJECTIVES, Denoising, Objective
@@ -88,6 +88,8 @@ class Recipe(Settings):
     pad_documents_to: int | None = key("order", None, optional(number()))
     max_segments: int | None = key("order", None, optional(number()))
     source_ids: bool = key("presentation", False, flag)
+    document_ids: bool = key("presentation", False, flag)
+    exclude: str | None = key("runtime", None, optional(location), for_records=True)
     mix: Mapping[str, float] | None = key("given", None, optional(parse_mix), for_records=True)
     phases: tuple[Phase, ...] | None = key("given", None, optional(parse_phases))
     mix_by: str = key("order", "tokens", choice("tokens", "documents"), for_records=True)
