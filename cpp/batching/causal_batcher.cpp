@@ -3,6 +3,7 @@
 
 #include "batching/array_pool.hpp"
 #include "batching/batcher.hpp"
+#include "packing/pad_rule.hpp"
 #include "packing/segments.hpp"
 
 namespace tokenloom {
@@ -13,6 +14,7 @@ constexpr int64_t kNoSource = -1;
 struct Style {
   Style(const Spec& spec, const Spec& layout, uint64_t width)
       : width(width),
+        pad_rule(PadRule::of(spec, width)),
         packed(layout.text("kind") == "concat" || layout.text("kind") == "best_fit"),
         pad_left(layout.text("side") == "left"),
         row_bos(spec.id("row_bos")),
@@ -26,6 +28,7 @@ struct Style {
         source_ids(spec.flag("source_ids") ? spec.ids("source_numbers") : std::vector<TokenId>()) {}
 
   uint64_t width;
+  PadRule pad_rule;
   bool packed;
   bool pad_left;
   std::optional<TokenId> row_bos;
@@ -43,8 +46,8 @@ struct Style {
 // places. Labels are the same places; next-token targets are those one to the right, in a strip one wider.
 class Filler {
  public:
-  Filler(size_t rows, const Style& style, const ArrayPool& pool)
-      : style_(style), columns_(style.width), shift_(style.next_token_targets ? 1 : 0) {
+  Filler(size_t rows, size_t columns, const Style& style, const ArrayPool& pool)
+      : style_(style), columns_(columns), shift_(style.next_token_targets ? 1 : 0) {
     const auto add = [&](std::string_view name) { return pool.add(batch_, name, rows, columns_); };
     inputs_ = add("input_ids");
     if (!style.boundaries) attention_ = add("attention_mask");
@@ -205,7 +208,7 @@ class CausalBatcher final : public Batcher {
 
   Batch fill(std::span<const Row> rows) const override {
     if (style_.seqio) return fill_seqio(rows, style_, pool_);
-    Filler filler(rows.size(), style_, pool_);
+    Filler filler(rows.size(), width_of(rows), style_, pool_);
     for (size_t row = 0; row < rows.size(); ++row) {
       // The CPU follows on by itself from a piece's first tokens.
       if (row + 1 < rows.size()) prefetch_tokens(rows[row + 1], 256);
@@ -215,6 +218,14 @@ class CausalBatcher final : public Batcher {
   }
 
  private:
+  size_t width_of(std::span<const Row> rows) const {
+    if (!style_.pad_rule.varies()) return style_.width;
+    uint64_t longest = 1;
+    for (const Row& row : rows) longest = std::max(longest, row.tokens());
+    // Padded on the left, every row's last token is only a target.
+    return style_.pad_rule.width(longest - (style_.pad_left && style_.next_token_targets ? 1 : 0));
+  }
+
   const Style style_;
   ArrayPool pool_;
 };

@@ -4,6 +4,7 @@
 #include "batching/array_pool.hpp"
 #include "batching/batcher.hpp"
 #include "batching/corrupter.hpp"
+#include "packing/pad_rule.hpp"
 #include "simd/dispatch.hpp"
 #include "tokenloom/buffer.hpp"
 
@@ -17,12 +18,16 @@ struct Style : Denoising {
         seqio(spec.option("objective")->text("features") == "seqio"),
         pad_id(spec.id("pad").value_or(0)),
         ignore_index(spec.integer("ignore_index")),
+        inputs_rule(PadRule::of(spec, inputs_len)),
+        targets_rule(PadRule::of(spec, targets_len)),
         causal(causal_batcher(spec, inputs_len + targets_len)) {}
 
   NoiseOptions noise;
   bool seqio;
   TokenId pad_id;
   int64_t ignore_index;
+  PadRule inputs_rule;
+  PadRule targets_rule;
   std::shared_ptr<const Batcher> causal;  // For a decoder-only batch that is not seqio's.
 };
 
@@ -66,11 +71,17 @@ TOKENLOOM_INLINE inline void fill(int64_t* row, size_t begin, size_t end, int64_
 // As T5 in transformers takes them.
 Batch encoder_decoder(std::span<const Row> rows, const Style& style, const ArrayPool& pool) {
   Batch batch;
-  const size_t width = style.inputs_len;
+  ExampleWriter writer(style);
+  uint64_t longest_targets = 0;
+  for (const Row& row : style.targets_rule.varies() ? rows : rows.first(0)) {
+    if (!row.examples.empty())
+      longest_targets = std::max<uint64_t>(longest_targets, writer.plan(row.examples[0]).targets);
+  }
+  const size_t width = style.inputs_rule.width(style.inputs_rule.longest(rows));
+  const size_t targets_width = style.targets_rule.width(longest_targets);
   int64_t* inputs = pool.add(batch, "input_ids", rows.size(), width);
   int64_t* attention = pool.add(batch, "attention_mask", rows.size(), width);
-  int64_t* labels = pool.add(batch, "labels", rows.size(), style.targets_len);
-  ExampleWriter writer(style);
+  int64_t* labels = pool.add(batch, "labels", rows.size(), targets_width);
   for (size_t index = 0; index < rows.size(); ++index) {
     if (index + 1 < rows.size()) prefetch_tokens(rows[index + 1]);
     const Row& row = rows[index];
@@ -84,11 +95,11 @@ Batch encoder_decoder(std::span<const Row> rows, const Style& style, const Array
       fill(inputs, plan.inputs, width, style.pad_id);
       fill(attention, 0, plan.inputs, 1);
       fill(attention, plan.inputs, width, 0);
-      fill(labels, plan.targets, style.targets_len, style.ignore_index);
+      fill(labels, plan.targets, targets_width, style.ignore_index);
     });
     inputs += width;
     attention += width;
-    labels += style.targets_len;
+    labels += targets_width;
   }
   return batch;
 }

@@ -45,6 +45,7 @@ class DocumentLayout final : public Layout {
  public:
   DocumentLayout(const Spec& spec, const Spec& layout)
       : kind_(layout.text("kind")),
+        pad_rule_(PadRule::of(spec, spec.count("seq_len"))),
         inputs_(spec.count("seq_len") - spec.has("row_bos")),
         width_(inputs_ + spec.flag("next_token_targets")),
         fit_{overflow_of(layout), width_, spec.flags("split_sources"), spec.count("seq_len")},
@@ -60,6 +61,7 @@ class DocumentLayout final : public Layout {
   }
 
   const Fit& fit() const override { return fit_; }
+  PadRule pad_rule() const override { return pad_rule_; }
   RowShape shape() const override {
     if (kind_ == "concat") return {RowShape::Kind::kConcat, width_, stride_, segments_};
     return {kind_ == "best_fit" ? RowShape::Kind::kBestFit : RowShape::Kind::kSingle, width_, width_,
@@ -93,6 +95,7 @@ class DocumentLayout final : public Layout {
   }
 
   const std::string kind_;
+  const PadRule pad_rule_;
   const uint64_t inputs_;  // Tokens of documents among a row's inputs.
   const uint64_t width_;   // The same, with the one that is only a target.
   const Fit fit_;

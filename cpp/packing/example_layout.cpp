@@ -204,9 +204,12 @@ class PackedExamples final : public Packer {
 class ExampleLayout final : public Layout {
  public:
   explicit ExampleLayout(const Spec& spec)
-      : options_(spec), fit_{Fit::Overflow::kKeep, options_.inputs_len, {}} {}
+      : options_(spec),
+        fit_{Fit::Overflow::kKeep, options_.inputs_len, {}},
+        pad_rule_(PadRule::of(spec, sizes_.row_size().inputs)) {}
 
   const Fit& fit() const override { return fit_; }
+  PadRule pad_rule() const override { return pad_rule_; }
   RowShape shape() const override {
     return {RowShape::Kind::kExamples, options_.inputs_len, options_.inputs_len};
   }
@@ -234,6 +237,7 @@ class ExampleLayout final : public Layout {
   const Denoising options_;
   const Fit fit_;
   const ExamplePlanner sizes_{options_, 0};
+  const PadRule pad_rule_;
 };
 
 }  // namespace

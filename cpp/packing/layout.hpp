@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "json/spec.hpp"
+#include "packing/pad_rule.hpp"
 #include "packing/segments.hpp"
 #include "tokenloom/error.hpp"
 #include "tokenloom/row.hpp"
@@ -31,6 +32,9 @@ struct PackerPosition {
   uint64_t done = 0;    // Past those: tokens that a row has held already, or rows given of the open group.
   // The number of the next group or example, which seeds its random choices. It survives a change of recipe.
   uint64_t ordinal = 0;
+  // With group_by_length: the lane's rows before the open pool, and those given of it.
+  uint64_t pool_start = 0;
+  uint64_t pool_done = 0;
 };
 
 // Plans rows from documents, looking only at their lengths. Between calls it has released every document that
@@ -60,6 +64,7 @@ class Layout {
   virtual ~Layout() = default;
 
   virtual const Fit& fit() const = 0;
+  virtual PadRule pad_rule() const = 0;
   virtual RowShape shape() const = 0;
   // Completes a row whose pieces are set. For denoising it has the examples of another row of this layout,
   // which get new noise from `key`, and are shortened if the pieces are.

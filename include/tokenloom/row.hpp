@@ -16,6 +16,8 @@ struct Fit {
   uint64_t limit = 0;        // The tokens that a row holds.
   std::vector<bool> exempt;  // If not empty: the sources whose documents are kept whole all the same.
   uint64_t seq_len = 0;      // The setting that `limit` follows from.
+  // If not 0, a document's second part is its targets, which are cut to this many tokens apart from the rest.
+  uint64_t targets_limit = 0;
 
   // Sets the document's `begin` and `length`. Returns false if it must be dropped: it is too long, or what
   // remains of it has nothing to train on.

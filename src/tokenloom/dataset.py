@@ -14,6 +14,7 @@ from .loader.computed_rows import ComputedRows
 from .loader.copied_rows import CopiedRows
 from .loader.stepper import Stepper
 from .recipe.files import RecipeLike, override_recipe
+from .recipe.layouts import varies_in_width
 from .recipe.recipe import make_recipe
 
 Row = dict[str, NDArray[np.int64]]
@@ -39,6 +40,8 @@ class Dataset:
         recipe = make_recipe(sources, tokenizer, seq_len, keys)
         if recipe.is_endless:
             raise RecipeError(f"a Dataset needs a finite recipe: set {recipe.keys_that_end}")
+        if varies_in_width(recipe.layout):
+            raise RecipeError("a Dataset's rows have one width: remove `width: longest`, or use tl.Loader")
         start = Stepper.for_all_rows(recipe, max(1, _TOKENS_PER_STEP // recipe.seq_len))
         self._max_segments = recipe.max_segments
         self._rows = ComputedRows(start.plan) if recipe.is_indexed else CopiedRows(start)

@@ -3,6 +3,7 @@
 
 #include "base/random.hpp"
 #include "order/indexed/index_table.hpp"
+#include "order/indexed/length_pools.hpp"
 #include "order/indexed/selection.hpp"
 #include "order/indexed/source_rows.hpp"
 #include "packing/packers.hpp"
@@ -22,15 +23,18 @@ class SingleRows final : public SourceRows {
       : setup_(setup),
         selection_(setup.source, 0, workers,
                    setup.source.is_masked && setup.fit.overflow == Fit::Overflow::kTruncate ? &setup_.fit
-                                                                                            : nullptr) {}
+                                                                                            : nullptr) {
+    if (setup.length_group == 0) return;
+    const LengthOrder order = {setup.length_group, setup.shuffle ? setup.key : 0};
+    pools_.emplace(order, selection_.documents(),
+                   [this](uint64_t pass, uint64_t row) { return uncut_length(drawn(pass, row)); });
+  }
 
   uint64_t rows(const PassPlace& /*place*/) const override { return selection_.documents(); }
   Restart restart_at(const PassPlace& place) const override { return {0, place.row}; }
 
   RowAddress locate(const PassPlace& place) override {
-    const Permutation order(selection_.documents(),
-                            hash_values(setup_.key, Purpose::kStoreOrder, place.pass));
-    return {place.pass, setup_.shuffle ? order[place.row] : place.row};
+    return {place.pass, drawn(place.pass, pools_ ? pools_->row_at(place.pass, place.row) : place.row)};
   }
 
   void plan(const RowAddress& address, Row& row, ReadCounts& counts) const override {
@@ -42,8 +46,22 @@ class SingleRows final : public SourceRows {
   }
 
  private:
+  uint64_t drawn(uint64_t pass, uint64_t row) const {
+    const Permutation order(selection_.documents(), hash_values(setup_.key, Purpose::kStoreOrder, pass));
+    return setup_.shuffle ? order[row] : row;
+  }
+
+  // Uncut, so that the order does not depend on seq_len.
+  uint64_t uncut_length(uint64_t number) const {
+    Document document;
+    ReadCounts uncounted;
+    selection_.nth(number, document, uncounted);
+    return document.full_width();
+  }
+
   const RowSetup setup_;
   const Selection selection_;
+  std::optional<LengthPools> pools_;
 };
 
 // A row costs the packing of its group, so groups are small. The table has each group's number of rows.

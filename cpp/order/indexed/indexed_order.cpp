@@ -34,6 +34,7 @@ class IndexedOrder final : public RowSource {
   uint64_t plan(uint64_t first, uint64_t count, std::span<Row> own) override {
     const uint64_t end = std::max(first, std::min(first + count, run_->timeline().end()));
     uint64_t number = first + setup_.rank;
+    const size_t earlier = added_.size();
     for (size_t i = 0; i < own.size() && number < end; ++i, number += setup_.ranks) {
       setup_.workers.check_cancelled();
       PlannedRow planned = fetches_ahead_ ? take_fetched(number) : job_for(number)();
@@ -41,6 +42,7 @@ class IndexedOrder final : public RowSource {
       own[i] = std::move(planned.row);
       added_.emplace_back(planned.source, planned.counts);
     }
+    spare_padding(own.first(added_.size() - earlier));
     row_ = end;
     return end - first;
   }
@@ -84,6 +86,16 @@ class IndexedOrder final : public RowSource {
     bool repeat = false;
     bool drop = false;
   };
+
+  // `rows` are a batch, and the last to have been counted.
+  void spare_padding(std::span<const Row> rows) {
+    const PadRule rule = setup_.layout.pad_rule();
+    if (!rule.varies()) return;
+    const uint64_t longest = rule.longest(rows);
+    auto counts = added_.rbegin();
+    for (auto row = rows.rbegin(); row != rows.rend(); ++row, ++counts)
+      counts->second.emitted.padding -= rule.spared(rule.extent(*row), longest);
+  }
 
   Job job_for(uint64_t row) {
     if (!stage_ || row < stage_->first || row >= stage_->end)

@@ -145,7 +145,8 @@ void Planner::add_source(const OrderSetup& setup, uint32_t number,
                   setup.mix.shuffle,
                   setup.layout.shape(),
                   setup.layout.fit(),
-                  kMostHints / setup.sources.size()};
+                  kMostHints / setup.sources.size(),
+                  setup.layout.pad_rule().group};
   if (examples && !source.held_eos) {
     // The transform only takes marks off, and does the same to every document.
     Document sample;
@@ -168,6 +169,7 @@ void Planner::add_source(const OrderSetup& setup, uint32_t number,
   if (kind == Kind::kSingle) {
     entry.rows = single_rows(own, setup.workers);
     entry.cut = {0, source.is_masked ? entry.rows->rows({}) : 0};
+    if (own.length_group > 0) entry.cut.rows = hash_values(entry.cut.rows, own.length_group);
   } else if (kind == Kind::kBestFit) {
     const bool is_exempt = !own.fit.exempt.empty() && own.fit.exempt[number];
     entry.cut = {1, hash_values(own.shape.width, marks, own.fit.overflow, is_exempt)};
@@ -225,6 +227,7 @@ PlannedRow Planner::plan(uint32_t source, const RowAddress& address, const Layou
   if (entry.room > 0) transform_pieces(entry, row, key);
   planned.counts.emitted.tokens += row.tokens() - before;
   planned.counts.read.tokens += row.tokens() - before;
+  if (!row.pieces.empty()) row.pieces[0].document.key = key;  // For the choices that a batcher makes.
   layout.finish(row, key);
   planned.counts.emitted.padding = row.padding;
   return planned;

@@ -45,7 +45,8 @@ struct RowSetup {
   bool shuffle = true;
   RowShape shape;  // Less any room that is kept for a transform's markers.
   Fit fit;
-  uint64_t most_hints = 0;  // For Selection.
+  uint64_t most_hints = 0;    // For Selection.
+  uint64_t length_group = 0;  // As PadRule::group.
 };
 
 // One source's rows in the indexed order. Every whole pass has equally many.

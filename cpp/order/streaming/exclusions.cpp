@@ -5,7 +5,7 @@
 namespace tokenloom {
 
 Exclusions::Exclusions(std::span<const Source> sources, const LanePosition& from) : sources_(sources) {
-  if (from.packer.offset + from.packer.done == 0) return;
+  if (from.packer.offset + from.packer.done + from.packer.pool_start + from.packer.pool_done == 0) return;
   for (const auto& source : from.sources) earlier_.push_back(source->excluded);
 }
 

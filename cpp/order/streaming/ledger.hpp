@@ -34,6 +34,8 @@ class Ledger {
   void count_row(const Row& row);
   // Lets the shares that stats() shows count from the next row.
   void restart_shares();
+  // Takes back padding that count_row() gave to a source, since the row's batch is narrower than it could be.
+  void spare_padding(uint32_t source, uint64_t places) { edit(source).counts.emitted.padding -= places; }
 
   // The lane at its anchor. Adds to `bytes` the memory that this takes beyond the last one saved.
   LanePosition save(size_t& bytes);

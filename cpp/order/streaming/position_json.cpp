@@ -97,6 +97,11 @@ std::shared_ptr<const SourcePosition> source_from_json(const Json& json) {
   return source;
 }
 
+Json packer_to_json(const PackerPosition& packer) {
+  if (packer.pool_start + packer.pool_done == 0) return list(packer.offset, packer.done, packer.ordinal);
+  return list(packer.offset, packer.done, packer.ordinal, packer.pool_start, packer.pool_done);
+}
+
 LanePosition lane_from_json(uint64_t number, const Json& json) {
   const Json::Array& sources = json.at("sources").as_array();
   LanePosition lane = LanePosition::start(number, sources.size());
@@ -104,7 +109,8 @@ LanePosition lane_from_json(uint64_t number, const Json& json) {
     if (!sources[i].is_null()) lane.sources[i] = source_from_json(sources[i]);
   }
   unlist(json.at("run"), 2, lane.run.source, lane.run.left);
-  unlist(json.at("layout"), 3, lane.packer.offset, lane.packer.done, lane.packer.ordinal);
+  unlist(json.at("layout"), 3, lane.packer.offset, lane.packer.done, lane.packer.ordinal,
+         lane.packer.pool_start, lane.packer.pool_done);
   if (json["phases"].is_null()) return lane;
   for (const Json& item : json.at("phases").as_array()) {
     PhaseMark& mark = lane.phases.emplace_back();
@@ -122,7 +128,7 @@ Json StreamingPosition::to_json() const {
     for (const auto& source : lane->sources) sources.push_back(source_to_json(*source));
     Json::Object own = {{"sources", std::move(sources)},
                         {"run", list(lane->run.source, lane->run.left)},
-                        {"layout", list(lane->packer.offset, lane->packer.done, lane->packer.ordinal)}};
+                        {"layout", packer_to_json(lane->packer)}};
     Json::Array phases;
     for (const PhaseMark& mark : lane->phases) phases.emplace_back(list(mark.document, mark.phase));
     if (!phases.empty()) own.emplace_back("phases", std::move(phases));

@@ -1,9 +1,11 @@
 #include "order/streaming/streaming_order.hpp"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 
 #include "order/mixture/phases.hpp"
+#include "order/streaming/length_groups.hpp"
 #include "order/streaming/mixer.hpp"
 
 namespace tokenloom {
@@ -55,6 +57,12 @@ class StreamingOrder final : public RowSource {
   }
 
   uint64_t plan(uint64_t first, uint64_t count, std::span<Row> own) override {
+    const uint64_t planned = plan_rows(first, count, own);
+    spare_padding();
+    return planned;
+  }
+
+  uint64_t plan_rows(uint64_t first, uint64_t count, std::span<Row> own) {
     for (uint64_t i = 0; i < count; ++i) {
       row_ = first + i;
       Lane* lane = by_number_[row_ % by_number_.size()];
@@ -72,6 +80,10 @@ class StreamingOrder final : public RowSource {
       if (!next_row(*lane->packer, row)) return i;
       restart_shares_at_new_phase();
       lane->mixer->ledger().count_row(row);
+      if (pad_rule_.varies()) {
+        extents_.push_back(
+            {i % setup_.ranks, lane, row.pieces.back().document.source, pad_rule_.extent(row)});
+      }
     }
     return count;
   }
@@ -120,6 +132,23 @@ class StreamingOrder final : public RowSource {
     return true;
   }
 
+  struct PlannedExtent {
+    uint64_t rank;
+    Lane* lane;
+    uint32_t source;
+    PadRule::Extent extent;
+  };
+
+  // A rank that plans one row of a batch plans them all, so it knows how wide the batch is.
+  void spare_padding() {
+    std::map<uint64_t, uint64_t> longest;
+    for (const PlannedExtent& row : extents_)
+      longest[row.rank] = std::max(longest[row.rank], row.extent.length);
+    for (const PlannedExtent& row : extents_)
+      row.lane->mixer->ledger().spare_padding(row.source, pad_rule_.spared(row.extent, longest[row.rank]));
+    extents_.clear();
+  }
+
   void open_mixer(size_t index) {
     if (!lanes_[index].mixer)
       lanes_[index].mixer = std::make_unique<Mixer>(setup_, caps_, *saved_[index], row_, lanes_.size());
@@ -129,7 +158,9 @@ class StreamingOrder final : public RowSource {
     for (size_t i = index; i < std::min(index + kLanesAhead, lanes_.size()); ++i) open_mixer(i);
     Lane& lane = lanes_[index];
     lane.mixer->verify();
-    lane.packer = setup_.layout.open(*lane.mixer, saved_[index]->packer);
+    const LanePosition& from = *saved_[index];
+    lane.packer = pad_rule_.group > 0 ? open_length_groups(setup_, from.lane, *lane.mixer, from.packer)
+                                      : setup_.layout.open(*lane.mixer, from.packer);
     lane.mixer->exclusions().end_resume();
     note_moved(index);
   }
@@ -178,6 +209,8 @@ class StreamingOrder final : public RowSource {
   std::vector<size_t> moved_;
   Row other_;  // Another rank's row. Its memory is used again.
   std::vector<Notice> notices_;
+  const PadRule pad_rule_ = setup_.layout.pad_rule();
+  std::vector<PlannedExtent> extents_;  // Of the step's rows, where batches vary in width.
 };
 
 }  // namespace

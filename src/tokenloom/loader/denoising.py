@@ -6,7 +6,7 @@ from typing import Any
 
 from ..errors import RecipeError
 from ..recipe.checks import complete
-from ..recipe.layouts import BestFit, Layout, Pad
+from ..recipe.layouts import BestFit, Layout, Pad, pads_left, varies_in_width
 from ..recipe.objectives import Denoising
 from ..recipe.recipe import Recipe
 from ..tokenizer import details
@@ -61,12 +61,14 @@ def _check_keys(recipe: Recipe, objective: Denoising, layout: Layout) -> None:
         raise RecipeError(
             f"example_len {objective.example_len} is more than seq_len {recipe.seq_len}: lower it"
         )
+    if objective.features == "seqio" and varies_in_width(layout):
+        raise RecipeError("seqio's features have a form of their own: remove width: longest, or `features`")
     if objective.features == "transformers" and objective.decoder_only:
         return
     causal_keys = {
         "boundaries": recipe.boundaries,
         "next_token_targets": recipe.next_token_targets,
-        "side: left": layout == Pad(side="left"),
+        "side: left": pads_left(layout),
     }
     for key, is_set in causal_keys.items():
         if is_set:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from ..errors import RecipeError
 from ..inputs import Input
-from ..recipe.layouts import Layout
-from ..recipe.objectives import Fim, UsualUnit
+from ..recipe.layouts import Layout, Pad
+from ..recipe.objectives import Denoising, Fim, UsualUnit
 from ..recipe.recipe import Recipe
 from .rows import has_one_document_a_row
 
@@ -34,6 +34,17 @@ def check_order(recipe: Recipe, layout: Layout, sources: Sequence[Input]) -> Non
             "the indexed order's shares are of rows, and here a row holds several documents: remove mix_by, "
             "use layout pad or crop, or use order: streaming"
         )
+    if isinstance(layout, Pad) and layout.group_by_length:
+        if len(sources) > 1:
+            raise RecipeError(
+                "the indexed order takes each row's source by its share, so it can group only one source by "
+                "length: give the stores as one source's list of paths, or use order: streaming"
+            )
+        if isinstance(objective, Denoising):
+            raise RecipeError(
+                f"objective {objective.kind!r} settles a row's length only once the indexed order has placed "
+                "it: remove group_by_length, or use order: streaming"
+            )
     if isinstance(objective, Fim) and objective.unit == "chars" and not isinstance(objective.unit, UsualUnit):
         raise RecipeError(
             "cutting at characters changes a document's length, which the indexed order must know ahead: "

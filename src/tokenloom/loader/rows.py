@@ -9,7 +9,7 @@ from typing import Any
 from ..errors import RecipeError
 from ..inputs import Input
 from ..recipe.checks import check_choice
-from ..recipe.layouts import BestFit, Concat, Crop, Layout, Pad
+from ..recipe.layouts import BestFit, Concat, Crop, Layout, Pad, pads_left, varies_in_width
 from ..recipe.objectives import Causal, Denoising, Fim
 from ..recipe.recipe import Recipe
 from ..recipe.source import source_names
@@ -106,7 +106,8 @@ def _check_seqio_keys(recipe: Recipe, layout: Layout) -> None:
         "next_token_targets": recipe.next_token_targets,
         "source_ids": recipe.source_ids,
         "document_ids": recipe.document_ids,
-        "side: left": layout == Pad(side="left"),
+        "side: left": pads_left(layout),
+        "width: longest": varies_in_width(layout),
         "row_bos": isinstance(layout, Concat) and layout.row_bos,
     }
     for key, is_set in other_forms.items():

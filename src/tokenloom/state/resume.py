@@ -68,18 +68,22 @@ def _source_differences(old: list[dict[str, Any]], new: list[dict[str, Any]]) ->
     return found
 
 
+def _closed_groups(layout: Mapping[str, Any]) -> str | None:
+    """What makes the layout arrange many rows at a time, if anything does."""
+    if layout["kind"] == "best_fit":
+        return "best_fit"
+    return "group_by_length" if layout.get("group_by_length") else None
+
+
 def _only_runs_longer(saved: Saved, spec: Spec, changed: set[str]) -> bool:
-    """Rows before the old end stay as they were, except in the last group that best_fit packed.
+    """Rows before the old end stay as they were, except in the last group that the layout arranged.
 
     The indexed order's mix depends on where the run ends.
     """
     old, new = saved.settings["epochs"], spec.order["epochs"]
     longer = old is not None and (new is None or new > old)
     return (
-        changed == {"epochs"}
-        and longer
-        and not spec.is_indexed
-        and spec.order["layout"]["kind"] != "best_fit"
+        changed == {"epochs"} and longer and not spec.is_indexed and not _closed_groups(spec.order["layout"])
     )
 
 
@@ -139,9 +143,9 @@ def _restart(position: _core.Position, saved: Saved) -> _core.Position:
 
     restarted = position.after_change()
     again = repeated(restarted) - repeated(position)
-    if again and saved.settings["layout"]["kind"] == "best_fit":
+    if again and (cause := _closed_groups(saved.settings["layout"])):
         warn(
-            f"{again:,} document(s) come again in this rank's lanes: the recipe changed while best_fit was "
+            f"{again:,} document(s) come again in this rank's lanes: the recipe changed while {cause} was "
             "part-way through a group of rows, which it now packs anew. stats() counts them in "
             "documents_repeated"
         )
