@@ -14,6 +14,7 @@
 #include "loader/row_format.hpp"
 #include "loader/row_reader.hpp"
 #include "order/indexed/position.hpp"
+#include "order/streaming/file_history.hpp"
 #include "order/streaming/streaming_order.hpp"
 #include "store/token_documents.hpp"
 
@@ -109,6 +110,11 @@ void bind_source(nb::module_& module) {
            [](Source& self, const Handle<RecordInput>& input, const Handle<RecordEncoder>& encoder) {
              self.input = input.shared;
              self.encoder = encoder.shared;
+           })
+      .def("follow_history",
+           [](Source& self, const std::string& history) {
+             if (!self.input) throw StateError("the state lists changed files for a source that has none");
+             self.input = with_history(self.input, Json::parse(history));
            })
       .def("read_documents",
            [](Source& self, const Handle<TokenDocuments>& documents, const Holdout& holdout) {

@@ -70,21 +70,22 @@ void Stripe::move_past(OpenSplit& place, const RawRecord& record) const {
   place.position = record.after;
 }
 
-LaneShare::LaneShare(const RecordInput& input, const StreamOrder& order, uint64_t pass)
-    : order_(order), pass_(pass), split_count_(input.split_count()) {
-  if (order.lanes > 1) choose_rule(input);
-  if (rule_ == Rule::kEqualBytes) cut_equal_bytes(input);
+LaneShare::LaneShare(uint64_t split_count, const StoredBytes& stored_bytes, const StreamOrder& order,
+                     uint64_t pass)
+    : order_(order), pass_(pass), split_count_(split_count) {
+  if (order.lanes > 1) choose_rule(stored_bytes);
+  if (rule_ == Rule::kEqualBytes) cut_equal_bytes(stored_bytes);
 }
 
-void LaneShare::choose_rule(const RecordInput& input) {
+void LaneShare::choose_rule(const StoredBytes& stored_bytes) {
   rule_ = Rule::kAllSplits;
   // Without a shuffle, text is dealt record by record as a store is, so that the two give the same rows.
   if (!order_.shuffle) return;
   uint64_t total = 0;
   uint64_t largest = 0;
   for (size_t split = 0; split < split_count_; ++split) {
-    total += input.stored_bytes(split);
-    largest = std::max(largest, input.stored_bytes(split));
+    total += stored_bytes(split);
+    largest = std::max(largest, stored_bytes(split));
   }
   if (order_.version == 1) {
     if (split_count_ >= order_.lanes && largest <= 2 * total / order_.lanes) rule_ = Rule::kWholeSplits;
@@ -103,8 +104,8 @@ void LaneShare::choose_rule(const RecordInput& input) {
 }
 
 // Places are in bytes times the number of lanes, so that lane v's stretch starts at exactly v * total.
-void LaneShare::cut_equal_bytes(const RecordInput& input) {
-  const auto size_of = [&](uint64_t split) { return Wide{std::max<uint64_t>(1, input.stored_bytes(split))}; };
+void LaneShare::cut_equal_bytes(const StoredBytes& stored_bytes) {
+  const auto size_of = [&](uint64_t split) { return Wide{std::max<uint64_t>(1, stored_bytes(split))}; };
   Wide total = 0;
   for (size_t split = 0; split < split_count_; ++split) total += size_of(split);
   const Wide near = total / kNearEdge + 1;
@@ -130,18 +131,24 @@ void LaneShare::cut_equal_bytes(const RecordInput& input) {
   Random(hash_values(order_.key, Purpose::kSplitOrder, pass_, lane)).shuffle(std::span(own_));
 }
 
-std::optional<OpenSplit> LaneShare::split_after(uint64_t opened, uint64_t countdown) const {
-  if (rule_ == Rule::kEqualBytes) {
-    if (opened >= own_.size()) return std::nullopt;
-    return OpenSplit{own_[opened], {}, 0, std::vector<int64_t>(stripe(own_[opened]).forks.size())};
-  }
+uint64_t LaneShare::size() const {
+  if (rule_ == Rule::kEqualBytes) return own_.size();
+  if (rule_ == Rule::kAllSplits) return split_count_;
+  return (split_count_ + order_.lanes - 1 - order_.first_place(pass_, split_count_)) / order_.lanes;
+}
+
+uint64_t LaneShare::split_after(uint64_t opened) const {
+  if (rule_ == Rule::kEqualBytes) return own_[opened];
   const bool whole = rule_ == Rule::kWholeSplits;
   const uint64_t place = whole ? opened * order_.lanes + order_.first_place(pass_, split_count_) : opened;
-  if (place >= split_count_) return std::nullopt;
-  if (!order_.shuffle) return OpenSplit{place, {}, whole ? 0 : countdown, {}};
+  if (!order_.shuffle) return place;
   const uint64_t key = hash_values(order_.key, Purpose::kSplitOrder, pass_, whole ? 0 : order_.lane);
-  const uint64_t split = Permutation(split_count_, key)[place];
-  return OpenSplit{split, {}, whole ? 0 : first_countdown(split), {}};
+  return Permutation(split_count_, key)[place];
+}
+
+OpenSplit LaneShare::start_of(uint64_t split, uint64_t countdown) const {
+  if (rule_ != Rule::kAllSplits) return {split, {}, 0, std::vector<int64_t>(stripe(split).forks.size())};
+  return {split, {}, order_.shuffle ? first_countdown(split) : countdown, {}};
 }
 
 // Splits start at different lanes, or files of one record would all go to the same one.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -33,11 +34,16 @@ struct Stripe {
 // One lane's part of one pass over a text source.
 class LaneShare {
  public:
-  LaneShare(const RecordInput& input, const StreamOrder& order, uint64_t pass);
+  using StoredBytes = std::function<uint64_t(uint64_t split)>;
 
-  // The start of the lane's split that comes after `opened` others, if there is one. `countdown` is what the
-  // last split ended with.
-  std::optional<OpenSplit> split_after(uint64_t opened, uint64_t countdown) const;
+  LaneShare(uint64_t split_count, const StoredBytes& stored_bytes, const StreamOrder& order, uint64_t pass);
+
+  // How many splits the lane opens.
+  uint64_t size() const;
+  // The lane's split that comes after `opened` others, which must be fewer than size().
+  uint64_t split_after(uint64_t opened) const;
+  // `countdown` is what the last split ended with.
+  OpenSplit start_of(uint64_t split, uint64_t countdown) const;
   Stripe stripe(uint64_t split) const;
 
  private:
@@ -51,8 +57,8 @@ class LaneShare {
     std::vector<Stripe::Fork> forks;
   };
 
-  void choose_rule(const RecordInput& input);
-  void cut_equal_bytes(const RecordInput& input);
+  void choose_rule(const StoredBytes& stored_bytes);
+  void cut_equal_bytes(const StoredBytes& stored_bytes);
   uint64_t first_countdown(uint64_t split) const;
 
   StreamOrder order_;

@@ -29,6 +29,56 @@ void unlist(const Json& json, size_t required, Numbers&... numbers) {
   ((numbers = next < items.size() ? number_in(items[next++], 0) : 0), ...);
 }
 
+std::vector<uint64_t> numbers_in(const Json& json) {
+  std::vector<uint64_t> numbers;
+  for (const Json& item : json.as_array()) numbers.push_back(number_in(item, 0));
+  return numbers;
+}
+
+Json shape_to_json(const WindowShape& shape) {
+  Json::Array unfinished;
+  for (const auto& [split, records] : shape.unfinished) unfinished.emplace_back(list(split, records));
+  return list(shape.splits, std::move(unfinished), Json::Array(shape.sums.begin(), shape.sums.end()));
+}
+
+WindowShape shape_from_json(const Json& json) {
+  const Json::Array& parts = json.as_array();
+  if (parts.size() < 3) throw DataError("a list is too short");
+  WindowShape shape = {static_cast<uint64_t>(number_in(parts[0], 0)), {}, numbers_in(parts[2])};
+  for (const Json& item : parts[1].as_array()) {
+    uint64_t split = 0, records = 0;
+    unlist(item, 2, split, records);
+    shape.unfinished[split] = records;
+  }
+  if (shape.sums.size() != std::min<uint64_t>(shape.splits, WindowShape::kSums))
+    throw DataError("a window has the wrong number of sums");
+  return shape;
+}
+
+Json changes_to_json(const WindowStart& window) {
+  Json::Array additions, rereads;
+  for (const Addition& one : window.additions) additions.emplace_back(list(one.first_pass, one.opened));
+  for (const Reread& one : window.rereads)
+    rereads.emplace_back(list(one.split, one.offset, one.more, uint64_t{one.is_open}));
+  return Json::Object{{"additions", std::move(additions)},
+                      {"rereads", std::move(rereads)},
+                      {"owed", window.owed},
+                      {"taken", Json::Array(window.taken_before.begin(), window.taken_before.end())}};
+}
+
+void changes_from_json(const Json& json, WindowStart& window) {
+  for (const Json& item : json.at("additions").as_array()) {
+    Addition& one = window.additions.emplace_back();
+    unlist(item, 2, one.first_pass, one.opened);
+  }
+  for (const Json& item : json.at("rereads").as_array()) {
+    Reread& one = window.rereads.emplace_back();
+    unlist(item, 4, one.split, one.offset, one.more, one.is_open);
+  }
+  window.owed = number_in(json.at("owed"), 0);
+  window.taken_before = numbers_in(json.at("taken"));
+}
+
 Json window_to_json(const WindowStart& window) {
   Json::Array open;
   for (const OpenSplit& place : window.open) {
@@ -36,10 +86,14 @@ Json window_to_json(const WindowStart& window) {
     numbers.insert(numbers.end(), place.leads.begin(), place.leads.end());
     open.emplace_back(std::move(numbers));
   }
-  return Json::Object{{"at", list(window.number, window.records, window.opened, window.countdown)},
-                      {"open", std::move(open)},
-                      {"limits", list(window.limits.documents, window.limits.bytes)},
-                      {"digest", list(window.digest >> 32, window.digest & 0xffffffff)}};
+  Json::Object saved{{"at", list(window.number, window.records, window.opened, window.countdown)},
+                     {"open", std::move(open)},
+                     {"limits", list(window.limits.documents, window.limits.bytes)},
+                     {"digest", list(window.digest >> 32, window.digest & 0xffffffff)}};
+  if (window.shape.splits > 0) saved.emplace_back("shape", shape_to_json(window.shape));
+  if (!window.additions.empty() || !window.taken_before.empty())
+    saved.emplace_back("changes", changes_to_json(window));
+  return saved;
 }
 
 std::shared_ptr<const WindowStart> window_from_json(const Json& json) {
@@ -56,6 +110,8 @@ std::shared_ptr<const WindowStart> window_from_json(const Json& json) {
   uint64_t high = 0;
   unlist(json.at("digest"), 2, high, window->digest);
   window->digest |= high << 32;
+  if (!json["shape"].is_null()) window->shape = shape_from_json(json["shape"]);
+  if (!json["changes"].is_null()) changes_from_json(json["changes"], *window);
   return window;
 }
 

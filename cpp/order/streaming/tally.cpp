@@ -75,7 +75,8 @@ void Tally::count_given(uint32_t source, const SourceItem& item, ReadCounts& cou
   counts.cut_tokens += document.full_length() - document.length;
   counts.cut_documents += document.length < document.full_length() || item.outcome.cut_chars > 0;
   if (document.origin.pass == 0) return;
-  if (counts.repeated++ == 0) {
+  // In the first pass, it is an edited file that comes again.
+  if (counts.repeated++ == 0 && item.after.pass > 0) {
     notices_.push_back(
         {Notice::Kind::kFirstRepeat, name_of(source) + " has been read through and starts again"});
   }

@@ -41,7 +41,7 @@ std::shared_ptr<const Encoded> encode_chunk(const Source& source, const std::sha
   std::vector<uint64_t> keys;
   for (size_t i = begin; i < end; ++i) {
     keys.push_back(hash_values(lane_key, window->pass, window->start->records + i));
-    encoded->origins.push_back({window->splits[i], window->records[i].line, window->pass});
+    encoded->origins.push_back({window->splits[i], window->records[i].line, window->pass_of(i)});
   }
   encoded->records =
       encode_records(*source.encoder, std::span(window->records).subspan(begin, end - begin), keys);
@@ -120,14 +120,17 @@ class TextStream final : public SourceStream {
   }
 
   void skip_to(const Cursor& cursor) {
-    const bool too_short = cursor.taken > window_->records.size();
+    if (window_->starts_anew) parts_to_skip_ = 0;
+    const uint64_t taken = window_->lacks_taken ? 0 : cursor.taken;
+    const bool too_short = taken > window_->records.size();
     if (too_short && window_->error) std::rethrow_exception(window_->error);
-    const bool comparable = cursor.window->digest != 0 && !window_->error;
+    const bool comparable =
+        cursor.window->digest != 0 && window_->start->digest != 0 && !window_->starts_anew;
     if (too_short || (comparable && cursor.window->digest != window_->start->digest)) {
       throw StateError("the state is from other data: the files of source '" + source_.name +
                        "' have the same sizes as when it was saved, but hold other records");
     }
-    submitted_ = cursor.taken;
+    submitted_ = taken;
   }
 
   // Waits for a window only when there is no chunk at all.

@@ -149,7 +149,7 @@ def _open_source(
 ) -> _core.Source:
     source = _core.Source()
     source.name, source.weight = printable(planned.name), planned.weight
-    source.key, source.dealt_by_count = joined
+    source.key, source.dealt_by_count = joined.key, joined.dealt_by_count
     if plan.excluded:
         source.exclude(plan.excluded)
     if planned.documents:
@@ -192,4 +192,6 @@ def _open_source(
             )
         source.read_records(services.host.open(planned.listing, None, services.max_record_bytes), checker)
         source.keep_records = True
+    if joined.history:
+        source.follow_history(joined.history.for_engine(len(planned.listing.splits)))
     return source

@@ -55,6 +55,8 @@ class PlannedSource(Input):
             "weight": self.weight if weighted and not has_mixture else None,
             "size": None if weighted or has_mixture else self.stored_bytes,  # It stands in for the weight.
             "revision": self.listing.revision,
+            "files": self.listing.sketch,
+            "is_tokenized": self.documents is not None,
             "identity": {key: value for key, value in identity.items() if value is not None},
         }
 
@@ -140,6 +142,10 @@ class Plan:
     def order_version(self) -> int:
         lanes_share_text = self.recipe.lanes > 1 and not all(source.documents for source in self.sources)
         return self.recipe.order.version or (2 if lanes_share_text else 1)
+
+    @property
+    def listings(self) -> dict[str, Listing]:
+        return {source.name: source.listing for source in self.sources}
 
     def _make_spec(self) -> Spec:
         recipe, vocabulary = self.recipe, self.vocabulary

@@ -186,7 +186,7 @@ class Stepper:
                 "the run goes on in version %d of its order, as the state was saved", order["version"]
             )
             plan = plan.with_keys(order=order)
-        progress = resume(saved, plan.spec, self.share.rank, self.share.ranks, allow_changes)
+        progress = resume(saved, plan.spec, plan.listings, self.share.rank, self.share.ranks, allow_changes)
         self.close()
         self._told.clear()
         if read_now and progress.position.row > 0:
@@ -211,7 +211,7 @@ class Stepper:
         self.plan, self.share, self._engine = pickled["plan"], pickled["share"], None
         self._told = set()
         self.progress = resume(
-            states.parse(pickled["state"]), self.plan.spec, self.share.rank, self.share.ranks, False
+            states.parse(pickled["state"]), self.plan.spec, {}, self.share.rank, self.share.ranks, False
         )
         self.progress.loaded_as_ended = False
         self._unpickled = self.progress.position, pickled["stats"]

@@ -7,6 +7,7 @@ each key once and loads only the keys that it is asked for, so this shape lets i
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -114,7 +115,7 @@ def parse(state: object) -> Saved:
         _check_shape(one)
     first = states[0]
     for key in ("row", "round", "recipe"):
-        if any(one[key] != first[key] for one in states):
+        if any(one[key] != first[key] and _nameless(one[key]) != _nameless(first[key]) for one in states):
             raise StateError(f"the ranks' states differ in their {key}: save them all after the same step")
     try:
         recipe = json.loads(first["recipe"])
@@ -155,6 +156,11 @@ def parse(state: object) -> Saved:
     except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
         raise StateError(f"the state is damaged: {type(error).__name__}: {error}") from None
     return saved
+
+
+def _nameless(value: object) -> str:
+    """Ranks may have the same files under other names."""
+    return re.sub(r'"files":"[^"]*"', "", str(value))
 
 
 def _check_version(key: str, found: object, latest: int) -> None:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from .. import _core
 from ..recipe.spec import Spec
+from .file_history import History
 
 
 class Joined(NamedTuple):
@@ -16,6 +17,7 @@ class Joined(NamedTuple):
 
     key: int  # Sets its random choices apart from other sources'.
     dealt_by_count: bool  # Lanes get equal numbers of its records, instead of equal bytes.
+    history: History | None = None  # Of its files since then, if they have changed.
 
     @classmethod
     def now(cls, spec: Spec, key: int) -> Joined:

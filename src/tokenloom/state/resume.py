@@ -8,8 +8,10 @@ from typing import Any
 
 from .. import _core
 from .._log import logger, printable, warn
+from ..catalog import Listing
 from ..errors import StateError
 from ..recipe.spec import Spec, part_of
+from .file_changes import follow_files
 from .format import Saved
 from .mixture import mix_differences, mix_so_far
 from .progress import Joined, Parked, Progress, make_position
@@ -42,9 +44,14 @@ def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, st
 def _data_differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     found = _differences(old["identity"], new["identity"])
     if "data" in found:
-        found["data"] = "the data differs (a file was added, removed or changed)" + (
+        found["data"] = "the data differs" + (
             "" if "template" in new["identity"] else ", or its holdout does"
         )
+        if new["is_tokenized"]:
+            found["data"] += (
+                " (if the store has grown, keep it as it was, and add the new documents as a new source in "
+                "the same `group`)"
+            )
     return [f"in source {new['name']!r}, {text}" for text in found.values()]
 
 
@@ -87,17 +94,22 @@ def _only_runs_longer(saved: Saved, spec: Spec, changed: set[str]) -> bool:
     )
 
 
-def resume(saved: Saved, spec: Spec, rank: int, ranks: int, allow_changes: bool) -> Progress:
+def resume(
+    saved: Saved, spec: Spec, listings: Mapping[str, Listing], rank: int, ranks: int, allow_changes: bool
+) -> Progress:
+    """`listings` has the sources whose files may have changed, by name."""
     settings = _differences({key: saved.settings.get(key) for key in spec.settings}, spec.settings)
+    fixed = [text for key, text in settings.items() if part_of(key) == "fixed"]
     described = describe(spec)
-    sources = _source_differences(saved.sources, described)
+    saved, file_changes = follow_files(saved, listings, allow_changes and not fixed)
+    sources = file_changes + _source_differences(saved.sources, described)
     sources += mix_differences(saved.mix, mix_so_far(spec, saved.tokens, saved.settings["seq_len"]))
-    if fixed := [text for key, text in settings.items() if part_of(key) == "fixed"]:
+    if fixed:
         raise StateError(f"the state is from another recipe: {'; '.join(fixed)}. That cannot change in a run")
     if (settings or sources) and not allow_changes:
         raise StateError(
             f"the state is from another recipe or other data: {'; '.join([*settings.values(), *sources])}. "
-            "To go on with new weights, sources, phases, seq_len or epochs, pass allow_changes=True"
+            "To go on with new weights, sources, files, phases, seq_len or epochs, pass allow_changes=True"
         )
 
     _warn_of_record_limit(saved, spec)
@@ -116,7 +128,7 @@ def resume(saved: Saved, spec: Spec, rank: int, ranks: int, allow_changes: bool)
     joined = [
         Joined.now(spec, next(new_keys))
         if match is None
-        else Joined(known[match]["key"], known[match]["dealt_by_count"])
+        else Joined(*(known[match][name] for name in Joined._fields))
         for match in matches
     ]
     matched = set(matches)

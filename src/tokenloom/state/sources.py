@@ -7,10 +7,12 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from ..catalog.sketch import Sketch
 from ..recipe.checks import complete, parse_option, parse_settings, plain
 from ..recipe.source import Holdout
 from ..recipe.spec import Spec
 from ..recipe.templates import TEMPLATES
+from .file_history import History
 
 Description = dict[str, Any]
 
@@ -49,7 +51,7 @@ def _abridged(source: Mapping[str, Any]) -> Description:
 
 def encode(source: Description, is_indexed: bool) -> Description | str:
     if not is_indexed:
-        return source
+        return {key: value for key, value in source.items() if key != "is_tokenized"}
     weight = "" if source["weight"] is None else f"{source['weight']:.12g}"
     return (
         f"{source['identity']['data']} {source['key']} {weight} {source['revision'] or ''} {source['name']}"
@@ -66,9 +68,16 @@ def decode(saved: Description | str) -> Description:
         source = {key: typed(saved, key, kind) for key, kind in _KINDS.items()}
         source["identity"] = _complete_identity(typed(saved, "identity", dict))
     source["dealt_by_count"] = isinstance(saved, dict) and bool(saved.get("dealt_by_count"))
+    source["files"], source["history"] = _files_of({} if isinstance(saved, str) else saved)
     if typed(source, "key", int) not in range(2**31):
         raise ValueError("a source's key is out of range")
     return source
+
+
+def _files_of(saved: Description) -> tuple[str | None, History | None]:
+    if (sketch := typed(saved, "files", str | None)) is not None:
+        Sketch(sketch)
+    return sketch, None if saved.get("history") is None else History.decode(saved["history"])
 
 
 def _complete_identity(identity: Description) -> Description:
