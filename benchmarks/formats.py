@@ -4,10 +4,14 @@ import argparse
 import bz2
 import contextlib
 import csv
+import functools
 import gzip
 import io
 import json
 import lzma
+import os
+import statistics
+import subprocess
 import sys
 import tempfile
 import threading
@@ -18,6 +22,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+import tokenloom as tl
 from tests.support.data import zstd
 from tokenloom.catalog import resolve
 from tokenloom.host import Host
@@ -25,6 +30,23 @@ from tokenloom.host import Host
 from .common import CORPUS, TOKENIZERS, print_table, read_texts, run_process
 
 FIELDS = [["text"]]
+REMOTE = [
+    "http:snappy.parquet",
+    "http:zstd.parquet",
+    "http:jsonl.gz",
+    "https:snappy.parquet",
+    "https:jsonl.gz",
+]
+
+# Prints the addresses of two servers for a folder, and ends with its input.
+SERVE = """
+import pathlib, sys
+from tests.support.servers import self_signed, serve_files
+folder, scratch = map(pathlib.Path, sys.argv[1:])
+with serve_files(folder) as plain, serve_files(folder, tls=self_signed(scratch)) as secure:
+    print(plain.url, secure.url, flush=True)
+    sys.stdin.read()
+"""
 
 
 def _lines(texts: list[str], ascii_only: bool = False) -> bytes:
@@ -84,7 +106,51 @@ def _busy_python() -> Iterator[None]:
         thread.join()
 
 
-def _read_seconds(path: Path, expected: tuple[int, int]) -> float:
+@contextlib.contextmanager
+def _busy_process() -> Iterator[None]:
+    """It takes a core as the busy thread does, but not this process's GIL."""
+    command = [sys.executable, "-S", "-c", "print(flush=True)\nwhile True: pass"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        try:
+            process.stdout.readline()
+            yield
+        finally:
+            process.kill()
+
+
+@contextlib.contextmanager
+def _servers(folder: Path, scratch: str) -> Iterator[dict[str, str]]:
+    """On loopback, in another process. Yields their addresses by scheme."""
+    command = [sys.executable, "-c", SERVE, folder, scratch]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        urls = process.stdout.readline().split()
+        os.environ["REQUESTS_CA_BUNDLE"] = os.path.join(scratch, "server.pem")
+        yield dict(zip(("http", "https"), urls, strict=True))
+
+
+def _in_each_company(seconds: Callable[[], float], runs: int) -> list[float]:
+    """The median time alone, beside the busy process and beside the busy thread, which take turns."""
+
+    def beside(company: Callable[[], contextlib.AbstractContextManager[None]]) -> float:
+        with company():
+            return seconds()
+
+    times = [list(map(beside, (contextlib.nullcontext, _busy_process, _busy_python))) for _ in range(runs)]
+    return [statistics.median(own) for own in zip(*times, strict=True)]
+
+
+def _load_seconds(path: Path | str, tokens: set[int]) -> float:
+    with tl.Loader(path, TOKENIZERS / "gpt2", 2048, batch_size=32) as loader:
+        start = time.perf_counter()
+        for _ in loader:
+            pass
+        seconds = time.perf_counter() - start
+        tokens.add(loader.stats()["tokens"])
+    assert len(tokens) == 1, (path, tokens)
+    return seconds
+
+
+def _read_seconds(path: Path | str, expected: tuple[int, int]) -> float:
     host = Host(threads=1)
     source = host.open(resolve(path), FIELDS)
     start = time.perf_counter()
@@ -106,33 +172,40 @@ def _tokenize(path: Path, copies: int, scratch: str) -> tuple[float, float, int]
 
 def main(argv: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks formats", description=__doc__)
-    parser.add_argument("formats", nargs="*", default=list(WRITERS), help=f"of {', '.join(WRITERS)}")
+    parser.add_argument("formats", nargs="*", help=f"of {', '.join(WRITERS)}; perhaps after http: or https:")
+    parser.add_argument("--batches", action="store_true", help="time a loader, not the reading alone")
     parser.add_argument("--corpus", default="en", help="a folder of the test corpus")
     parser.add_argument("--tokenize", action="store_true", help="time the whole `tokenize` process instead")
     parser.add_argument("--copies", type=int, default=1, help="how many times `tokenize` gets each file")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the files between runs")
-    parser.add_argument("--runs", type=int, default=3, help="the best is shown")
+    parser.add_argument("--runs", type=int, default=5)
     arguments = parser.parse_args(argv)
     texts = read_texts(CORPUS / arguments.corpus)
     expected = len(texts), sum(len(text.encode()) for text in texts)
     runs = range(arguments.runs)
 
-    with tempfile.TemporaryDirectory() as scratch:
+    names = dict.fromkeys(
+        ["jsonl.zst", *(arguments.formats or [*WRITERS, *REMOTE * (not arguments.tokenize)])]
+    )
+
+    with tempfile.TemporaryDirectory() as scratch, _servers(arguments.keep or scratch, scratch) as urls:
         paths = {}
-        for name in dict.fromkeys(["jsonl.zst", *arguments.formats]):
-            paths[name] = Path(arguments.keep or scratch, f"{arguments.corpus}.{name}")
-            if not paths[name].exists():
-                paths[name].write_bytes(WRITERS[name](texts))
+        for name in names:
+            scheme, _, suffix = name.rpartition(":")
+            path = Path(arguments.keep or scratch, f"{arguments.corpus}.{suffix}")
+            if not path.exists():
+                path.write_bytes(WRITERS[suffix](texts))
+            paths[name] = f"{urls[scheme]}/{path.name}" if scheme else path
 
         def reading_rows() -> Iterator[list[object]]:
-            baseline = None
+            seconds, check = (_load_seconds, set()) if arguments.batches else (_read_seconds, expected)
             for name, path in paths.items():
-                alone = min(_read_seconds(path, expected) for _ in runs)
-                with _busy_python():
-                    beside = min(_read_seconds(path, expected) for _ in runs)
-                baseline = baseline or alone
-                speeds = (f"{expected[1] / seconds / 1e6:,.0f}" for seconds in (alone, beside))
-                yield [name, f"{baseline / alone:.0%}", *speeds]
+                times = _in_each_company(functools.partial(seconds, path, check), arguments.runs)
+                yield [
+                    name,
+                    *(f"{expected[1] / one / 1e6:,.0f}" for one in times),
+                    f"{times[1] / times[2]:.0%}",
+                ]
 
         def tokenizing_rows() -> Iterator[list[object]]:
             baseline = None
@@ -145,5 +218,11 @@ def main(argv: list[str]) -> None:
         if arguments.tokenize:
             print_table(["Format", "Speed against jsonl.zst", "Seconds", "Peak MB"], tokenizing_rows())
         else:
-            header = ["Format", "Speed against jsonl.zst", "MB of text a second", "Beside a busy thread"]
+            header = [
+                "Format",
+                "MB of text a second",
+                "Beside a busy process",
+                "Beside a busy thread",
+                "Kept",
+            ]
             print_table(header, reading_rows())

@@ -39,7 +39,8 @@ def text(_: Path) -> None:
             peer = measure("datasets_text", company)
             ours = measure("our_text", company, repeats=5)
             beside = ", beside a busy Python thread" if company == "busy" else ""
-            for name, result in (("datasets + tokenizers", peer), ("tokenloom", ours)):
+            others = {"Zephon": measure("zephon_text", company)} if company == "alone" else {}
+            for name, result in {"datasets + tokenizers": peer, **others, "tokenloom": ours}.items():
                 yield [
                     name + beside,
                     f"{result['rate'] / 1e6:.1f}",
@@ -49,6 +50,14 @@ def text(_: Path) -> None:
                 ]
 
     print_table(["Text to rows of 2,048", "M tokens/s", "Ratio", "First batch, s", "Peak MB"], rows())
+
+
+def zstd(_: Path) -> None:
+    result = measure("against_zstd", repeats=7)
+    speeds = (f"{result[key] / 1e6:,.0f}" for key in ("bare", "ours"))
+    print_table(
+        ["Bare zstd on one core, MB/s", "To batches, MB/s", "Ratio"], [[*speeds, f"{result['ratio']:.2f}"]]
+    )
 
 
 def stages(_: Path) -> None:
@@ -145,7 +154,7 @@ def lanes(scratch: Path) -> None:
 
 
 def main(argv: list[str]) -> None:
-    parts = {part.__name__: part for part in (text, stages, store, resume, lanes)}
+    parts = {part.__name__: part for part in (text, zstd, stages, store, resume, lanes)}
     parser = argparse.ArgumentParser("python -m benchmarks loader", description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
     parser.add_argument("--endure", type=float, metavar="MINUTES", help="instead, watch an endless run")

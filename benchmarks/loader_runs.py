@@ -101,6 +101,58 @@ def datasets_text(company: str) -> Figures:
     return time_batches(lambda: itertools.islice(batches(), PEER_STEPS), count_start=False)
 
 
+def zephon_text(company: str) -> Figures:
+    import transformers
+    from zephon import Pipeline
+    from zephon.io import Dataset
+    from zephon.work import MixtureSpec, StaticMixtureWorkSource
+
+    def batches() -> Iterator[dict[str, Any]]:
+        tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=str(TOKENIZER))
+        sources = [Dataset.from_path(language, str(CORPUS / language)) for language in WEIGHTS]
+        odds = {language: weight / DOCUMENT_TOKENS[language] for language, weight in WEIGHTS.items()}
+        mix = MixtureSpec({language: odd / sum(odds.values()) for language, odd in odds.items()})
+        work = StaticMixtureWorkSource(sources, mix, chunk_size=1024, shuffle_within_shard=True)
+        pipeline = (
+            Pipeline(work)
+            .decode_text()
+            .tokenize(
+                tokenizer, field="text", add_attention_mask=False, special_tokens="eos", eos_token_id=EOS
+            )
+            .pack_flat(SEQ_LEN, algorithm="wrap", emit_positions=False)
+            .batch(BATCH_SIZE)
+        )
+        keep_busy(company)
+        for batch in pipeline:
+            arrays = batch.to_training()
+            assert tuple(arrays["input_ids"].shape) == (BATCH_SIZE, SEQ_LEN)
+            yield arrays
+
+    return time_batches(lambda: itertools.islice(batches(), PEER_STEPS), count_start=False)
+
+
+def decode_zstd(compressed: bytes) -> int:
+    """Into small pieces, which stay in the CPU's cache. Returns the decoded size."""
+    decoder = zstd.ZstdDecompressor()
+    size = len(decoder.decompress(compressed, 1 << 17))
+    while not decoder.eof:
+        size += len(decoder.decompress(b"", 1 << 17))
+    return size
+
+
+def against_zstd() -> Figures:
+    """Decoded bytes a second over one whole epoch, for bare zstd on one thread and for the loader."""
+    files = [file.read_bytes() for language in WEIGHTS for file in (CORPUS / language).iterdir()]
+    loader = our_mix(stop="each_once")
+    start = time.perf_counter()
+    size = sum(map(decode_zstd, files))
+    decoded = time.perf_counter()
+    for _ in loader:
+        pass
+    bare, ours = size / (decoded - start), size / (time.perf_counter() - decoded)
+    return {"bare": bare, "ours": ours, "ratio": ours / bare}
+
+
 def thread_seconds() -> dict[str, float]:
     seconds: dict[str, float] = {}
     for task in Path("/proc/self/task").iterdir():
@@ -127,12 +179,6 @@ def stages() -> Figures:
     used = thread_seconds()
     figures = {"python": python, **{stage: used[f"tl-{stage}"] for stage in ("read", "encode", "mix")}}
 
-    def decode(compressed: bytes) -> None:
-        decoder = zstd.ZstdDecompressor()
-        decoder.decompress(compressed, 1 << 17)
-        while not decoder.eof:
-            decoder.decompress(b"", 1 << 17)
-
     def widen(ids: np.ndarray) -> None:
         inputs, labels, mask = np.empty((3, SEQ_LEN * BATCH_SIZE), np.int64)
         for part in ids[: len(ids) // len(mask) * len(mask)].reshape(-1, len(mask)):
@@ -143,7 +189,7 @@ def stages() -> Figures:
     texts = [text for language in WEIGHTS for text in read_texts(CORPUS / language)]
     ids = tl.Tokenizer.load(TOKENIZER).encode_batch(texts).ids
     return figures | {
-        "read_limit": cpu_seconds(lambda: list(map(decode, files))),
+        "read_limit": cpu_seconds(lambda: list(map(decode_zstd, files))),
         "mix_limit": cpu_seconds(lambda: widen(ids)),
     }
 

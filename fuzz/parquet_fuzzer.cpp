@@ -32,7 +32,9 @@ class NoRecords : public RecordReader {
 std::vector<std::string> read_rows(std::string_view file, uint64_t skip) {
   static const auto pool = std::make_shared<BufferPool>();
   const auto reader =
-      parquet::read_text_rows({.file = std::make_shared<MemoryFile>(file),
+      parquet::read_text_rows({.file = ranges_of(std::make_shared<MemoryFile>(file)),
+                               .file_size = file.size(),
+                               .label = "file",
                                .split = {0, 0, file.size(), file.size()},
                                .skip = skip,
                                .names = {"text"},

@@ -8,6 +8,7 @@
 #include "formats/file_input.hpp"
 #include "formats/parquet/row_groups.hpp"
 #include "host/host.hpp"
+#include "io/gzip_stream.hpp"
 #include "io/zstd_stream.hpp"
 
 namespace tokenloom::bindings {
@@ -43,6 +44,8 @@ void bind_files(nb::module_& module) {
   module.attr("SPLIT_BYTES") = kSplitBytes;
   module.attr("LARGEST_PARQUET_FOOTER") = parquet::kLargestFooter;
   module.def("has_native_zstd", has_native_zstd);
+  module.def("has_native_gzip", has_native_gzip);
+  module.def("load_isal", [](const nb::bytes& path) { load_isal(path.c_str()); });
   module.def("format_of_name", [](const nb::bytes& name) { return format_of_name(to_string(name)); });
   module.def("has_compression_suffix",
              [](const nb::bytes& name) { return has_compression_suffix(to_string(name)); });

@@ -135,8 +135,13 @@ class FileInput : public RecordInput, public std::enable_shared_from_this<FileIn
                                  {split.file, split.begin, split.end, rows}, pool, remember);
     };
     const bool wants_one_field = options_.fields && options_.fields->size() == 1;
-    if (file.format != Format::kParquet || file.is_remote || !wants_one_field) return ask_host(skip);
-    return parquet::read_text_rows({.file = open_local(split.file, pool->block_bytes()),
+    if (file.format != Format::kParquet || !wants_one_field) return ask_host(skip);
+    auto bytes = file.is_remote
+                     ? fetch_ranges_from_host(host("remote files"), split.file, pool->block_bytes())
+                     : ranges_of(open_local(split.file, pool->block_bytes()));
+    return parquet::read_text_rows({.file = std::move(bytes),
+                                    .file_size = file.size,
+                                    .label = file.label,
                                     .split = split,
                                     .skip = skip,
                                     .names = options_.fields->front(),

@@ -112,6 +112,82 @@ class FetchedStream : public ChunkedStream {
   uint64_t overrun_ = kFirstStep;
 };
 
+class FetchedRanges final : public RangeStream {
+ public:
+  FetchedRanges(std::shared_ptr<Host> host, size_t file, size_t buffer_bytes)
+      : stream_(std::move(host)),
+        file_(file),
+        largest_step_(std::max<uint64_t>(2 * buffer_bytes, kFirstStep)) {}
+
+  void go_through(std::deque<ByteRange> ranges) override {
+    std::erase_if(ranges, [](const ByteRange& range) { return range.begin == range.end; });
+    for (const ByteRange& range : ranges) {
+      const bool is_near = !unasked_.empty() && range.begin >= unasked_.back().end &&
+                           range.begin - unasked_.back().end <= kGapBytes;
+      if (is_near) {
+        unasked_.back().end = range.end;
+      } else {
+        unasked_.push_back(range);
+      }
+    }
+    unread_ = std::move(ranges);
+    chunk_range_ = {};
+    ask();
+  }
+
+  size_t read(std::span<char> out) override {
+    if (unread_.empty()) return 0;
+    ByteRange& range = unread_.front();
+    while (range.begin < chunk_range_.begin || range.begin >= chunk_range_.end) take_chunk();
+    const auto count = static_cast<size_t>(
+        std::min<uint64_t>(out.size(), std::min(range.end, chunk_range_.end) - range.begin));
+    std::copy_n(chunk_.data() + (range.begin - chunk_range_.begin), count, out.data());
+    range.begin += count;
+    if (range.begin < range.end) return count;
+    const uint64_t end = range.end;
+    unread_.pop_front();
+    // A range that goes back has a download of its own.
+    if (!unread_.empty() && unread_.front().begin < end) chunk_range_ = {};
+    return count;
+  }
+
+ private:
+  // Reading through a gap this small is quicker than a new request.
+  static constexpr uint64_t kGapBytes = 256 << 10;
+
+  void ask() {
+    if (unasked_.empty()) return;
+    ByteRange& run = unasked_.front();
+    const uint64_t size = std::min(step_, run.end - run.begin);
+    stream_.ask({.kind = Kind::kFetch, .file = file_, .begin = run.begin, .end = run.end, .size = size});
+    asked_ = {run.begin, run.begin + size};
+    run.begin += size;
+    if (run.begin == run.end) unasked_.pop_front();
+    step_ = std::min(step_ * 4, largest_step_);
+  }
+
+  void take_chunk() {
+    try {
+      chunk_ = std::move(stream_.answer().bytes);
+    } catch (const DataError& error) {
+      throw DownloadError(error.what());
+    }
+    chunk_range_ = asked_;
+    if (chunk_.size() != asked_.end - asked_.begin) throw DownloadError("the server sent too few bytes");
+    ask();
+  }
+
+  HostStream stream_;
+  size_t file_;
+  uint64_t largest_step_;
+  uint64_t step_ = kFirstStep;
+  std::deque<ByteRange> unread_;
+  std::deque<ByteRange> unasked_;  // The same, with small gaps filled.
+  ByteRange asked_;
+  ByteRange chunk_range_;
+  Buffer<char> chunk_;
+};
+
 class HostDecodedStream : public ChunkedStream {
  public:
   HostDecodedStream(std::shared_ptr<Host> host, std::string_view codec, std::unique_ptr<ByteStream> source,
@@ -204,6 +280,11 @@ class TableReader : public RecordReader {
 std::unique_ptr<ByteStream> fetch_from_host(std::shared_ptr<Host> host, size_t file, uint64_t size,
                                             uint64_t offset, uint64_t expected_end, size_t buffer_bytes) {
   return std::make_unique<FetchedStream>(std::move(host), file, size, offset, expected_end, buffer_bytes);
+}
+
+std::unique_ptr<RangeStream> fetch_ranges_from_host(std::shared_ptr<Host> host, size_t file,
+                                                    size_t buffer_bytes) {
+  return std::make_unique<FetchedRanges>(std::move(host), file, buffer_bytes);
 }
 
 std::unique_ptr<ByteStream> decode_on_host(std::shared_ptr<Host> host, std::string_view codec,

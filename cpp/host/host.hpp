@@ -6,7 +6,7 @@
 
 #include "base/channel.hpp"
 #include "io/buffer_pool.hpp"
-#include "io/byte_stream.hpp"
+#include "io/range_stream.hpp"
 #include "tokenloom/record.hpp"
 
 namespace tokenloom {
@@ -64,11 +64,20 @@ class Host {
   std::atomic<uint64_t> streams_ = 0;
 };
 
+// The host has given up on a file. Unlike damage, that is no reason to try another reader.
+class DownloadError : public DataError {
+ public:
+  using DataError::DataError;
+};
+
 // Each of these asks for its next chunk while the caller works through the last.
 
 // A remote file of `size` bytes, from `offset` on. It reads ahead only as far as `expected_end`.
 std::unique_ptr<ByteStream> fetch_from_host(std::shared_ptr<Host> host, size_t file, uint64_t size,
                                             uint64_t offset, uint64_t expected_end, size_t buffer_bytes);
+// Throws DownloadError.
+std::unique_ptr<RangeStream> fetch_ranges_from_host(std::shared_ptr<Host> host, size_t file,
+                                                    size_t buffer_bytes);
 std::unique_ptr<ByteStream> decode_on_host(std::shared_ptr<Host> host, std::string_view codec,
                                            std::unique_ptr<ByteStream> compressed, size_t buffer_bytes);
 

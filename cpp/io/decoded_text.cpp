@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "io/gzip_stream.hpp"
 #include "io/utf16_stream.hpp"
 #include "io/zstd_stream.hpp"
 #include "tokenloom/error.hpp"
@@ -106,9 +107,13 @@ DecodedText decode_text(std::unique_ptr<ByteStream> stored, const DecodeOptions&
   for (int layer = 0; !codec_of(text.stream->head()).empty(); ++layer) {
     if (layer == 2) throw DataError("the file is compressed more than twice over; unpack it");
     const std::string_view codec = codec_of(text.stream->head());
-    const bool native = codec == "zstd" && has_native_zstd();
-    continue_with(native ? decode_zstd(std::move(text.stream), options.buffer_bytes)
-                         : foreign(codec, std::move(text.stream)));
+    if (codec == "zstd" && has_native_zstd()) {
+      continue_with(decode_zstd(std::move(text.stream), options.buffer_bytes));
+    } else if (codec == "gzip" && has_native_gzip()) {
+      continue_with(decode_gzip(std::move(text.stream), options.buffer_bytes));
+    } else {
+      continue_with(foreign(codec, std::move(text.stream)));
+    }
   }
   const std::string_view head = text.stream->head();
   refuse_other_kinds(head);

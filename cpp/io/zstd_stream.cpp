@@ -1,7 +1,5 @@
 #include "io/zstd_stream.hpp"
 
-#include <dlfcn.h>
-
 #include <array>
 #include <atomic>
 #include <cstdlib>
@@ -10,6 +8,7 @@
 
 #include "base/interruption.hpp"
 #include "io/expansion.hpp"
+#include "io/shared_library.hpp"
 #include "tokenloom/buffer.hpp"
 #include "tokenloom/error.hpp"
 
@@ -37,21 +36,16 @@ struct Library {
 };
 
 std::optional<Library> load(const char* name) {
-  void* handle = dlopen(name, RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr) return std::nullopt;
-  const auto find = [handle]<typename Function>(Function*& function, const char* symbol) {
-    function = reinterpret_cast<Function*>(dlsym(handle, symbol));
-    return function != nullptr;
-  };
+  const SharedLibrary shared(name);
   Library zstd{};
-  if (find(zstd.create, "ZSTD_createDCtx") && find(zstd.destroy, "ZSTD_freeDCtx") &&
-      find(zstd.reset, "ZSTD_DCtx_reset") && find(zstd.size_of, "ZSTD_sizeof_DCtx") &&
-      find(zstd.set_parameter, "ZSTD_DCtx_setParameter") && find(zstd.decompress, "ZSTD_decompressStream") &&
-      find(zstd.decompress_whole, "ZSTD_decompressDCtx") && find(zstd.is_error, "ZSTD_isError") &&
-      find(zstd.error_name, "ZSTD_getErrorName")) {
+  if (shared.find(zstd.create, "ZSTD_createDCtx") && shared.find(zstd.destroy, "ZSTD_freeDCtx") &&
+      shared.find(zstd.reset, "ZSTD_DCtx_reset") && shared.find(zstd.size_of, "ZSTD_sizeof_DCtx") &&
+      shared.find(zstd.set_parameter, "ZSTD_DCtx_setParameter") &&
+      shared.find(zstd.decompress, "ZSTD_decompressStream") &&
+      shared.find(zstd.decompress_whole, "ZSTD_decompressDCtx") &&
+      shared.find(zstd.is_error, "ZSTD_isError") && shared.find(zstd.error_name, "ZSTD_getErrorName")) {
     return zstd;
   }
-  dlclose(handle);
   return std::nullopt;
 }
 

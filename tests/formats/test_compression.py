@@ -17,6 +17,7 @@ from support.data import ROOT, read_texts, zstd
 from support.reading import check_reopening, drain, opened, raw_records, texts
 
 from tokenloom import DataError
+from tokenloom.host import decoders
 
 CODECS = {"zst": zstd.compress, "gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress}
 TEXTS = [f"document {index} 日本語 {random.Random(index).random()}" for index in range(60)]
@@ -106,13 +107,26 @@ def test_a_tar_archive_is_refused(tmp_path):
         texts(tmp_path / "a.tar.gz", format="lines")
 
 
-def test_zstd_without_the_system_library(tmp_path):
-    whole = SKIPPABLE_FRAME + zstd.compress(RAW[:99]) + zstd.compress(RAW[99:])
-    (tmp_path / "a.jsonl.zst").write_bytes(whole)
-    (tmp_path / "cut.jsonl.zst").write_bytes(whole[:-1])
+def test_the_engine_decodes_gzip_itself(tmp_path, monkeypatch):
+    monkeypatch.setattr(decoders, "Decoding", None)
+    with (tmp_path / "a.jsonl.gz").open("wb") as file:
+        for start in range(0, len(RAW), 40):  # Long headers, so that they lie across the ends of buffers.
+            with gzip.GzipFile("name" * 500, "wb", fileobj=file) as member:
+                member.write(RAW[start : start + 40])
+    with opened(tmp_path / "a.jsonl.gz") as core:
+        assert [
+            json.loads(record[1])["text"] for record in drain(core.open(0, buffer_bytes=16 << 10))
+        ] == TEXTS
+
+
+@pytest.mark.parametrize("codec", ["zst", "gz"])
+def test_without_the_engines_libraries(tmp_path, codec):
+    whole = SKIPPABLE_FRAME * (codec == "zst") + CODECS[codec](RAW[:99]) + CODECS[codec](RAW[99:])
+    (tmp_path / "a.jsonl").write_bytes(whole)
+    (tmp_path / "cut.jsonl").write_bytes(whole[:-1])
     program = (
-        "from support.reading import *; assert not _core.has_native_zstd();"
-        "print(len(texts('a.jsonl.zst'))); texts('cut.jsonl.zst')"
+        "from support.reading import *; _core.load_isal(b'absent'); print(len(texts('a.jsonl')));"
+        "assert not _core.has_native_zstd() and not _core.has_native_gzip(); texts('cut.jsonl')"
     )
     paths = os.pathsep.join([str(ROOT / "tests"), *sys.path])
     environment = {**os.environ, "TOKENLOOM_LIBZSTD": "", "PYTHONPATH": paths}

@@ -1,4 +1,4 @@
-"""The engine's own reader of Parquet text columns, against pyarrow, which reads the same file from a URL."""
+"""The engine's own reader of Parquet text columns, against pyarrow."""
 
 import base64
 import random
@@ -19,24 +19,40 @@ from support.reading import (
     rows,
     texts,
 )
+from support.servers import Reply
 
 from tokenloom import DataError
-from tokenloom.host import tables
+from tokenloom.host import fetching, tables
 
 
 @pytest.fixture
 def handed_over(monkeypatch):
-    """The rows from which pyarrow was asked to read a local file."""
+    """The rows from which pyarrow was asked to read a file."""
     starts = []
     open_table = tables.open_table
 
     def watched(file, call, *rest):
-        if not file.is_remote:
+        if not file.path.endswith("?pyarrow"):
             starts.append(call.skip)
         return open_table(file, call, *rest)
 
     monkeypatch.setattr(tables, "open_table", watched)
     return starts
+
+
+@pytest.fixture
+def by_pyarrow(web, monkeypatch):
+    """The raw records of a.parquet. The engine is served zeros for it, so it hands the whole file over."""
+
+    def zeros(self, channel, call):
+        channel.answer_bytes(call, [bytes(call.size)], False, False)
+
+    def read(**options):
+        with monkeypatch.context() as patch:
+            patch.setattr(fetching.Fetching, "serve", zeros)
+            return raw_records(f"{web.url}/a.parquet?pyarrow", **options)
+
+    return read
 
 
 def make_values(rng, count, nulls):
@@ -46,7 +62,7 @@ def make_values(rng, count, nulls):
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_records_and_positions_are_pyarrows(tmp_path, web, split_bytes, handed_over, seed):
+def test_records_and_positions_are_pyarrows(tmp_path, web, split_bytes, handed_over, by_pyarrow, seed):
     rng = random.Random(seed)
     count, nulls = rng.choice([0, 1, 9, 700, 700]), rng.choice([0, 0, 0.02, 0.5, 1])
     values = make_values(rng, count, nulls)
@@ -75,9 +91,9 @@ def test_records_and_positions_are_pyarrows(tmp_path, web, split_bytes, handed_o
     )
     split_bytes(path.stat().st_size // rng.choice([1, 4]) + 1)
     assert texts(path) == values
-    assert raw_records(path, max_record_bytes=900) == raw_records(
-        f"{web.url}/a.parquet", max_record_bytes=900
-    )
+    records = raw_records(path, max_record_bytes=900)
+    assert records == by_pyarrow(max_record_bytes=900)
+    assert records == raw_records(f"{web.url}/a.parquet", max_record_bytes=900)
     check_reopening(path, every=97)
     assert handed_over == []
 
@@ -102,10 +118,34 @@ def test_real_text(data, tmp_path, handed_over, compression):
     ],
     ids=str,
 )
-def test_other_columns_are_handed_over(tmp_path, web, handed_over, column, options):
+def test_other_columns_are_handed_over(tmp_path, web, handed_over, by_pyarrow, column, options):
     pq.write_table(pa.table({"text": column}), tmp_path / "a.parquet", **options)
-    assert raw_records(tmp_path / "a.parquet") == raw_records(f"{web.url}/a.parquet")
-    assert handed_over == [0]
+    assert raw_records(tmp_path / "a.parquet") == raw_records(f"{web.url}/a.parquet") == by_pyarrow()
+    assert handed_over == [0, 0]
+
+
+@pytest.mark.parametrize(("unread_bytes", "requests"), [(10, 2), (400_000, 7)])
+def test_a_download_runs_on_through_small_gaps(tmp_path, web, handed_over, unread_bytes, requests):
+    rng = random.Random(0)
+    values = [rng.randbytes(150_000).hex() for _ in range(6)]
+    table = pa.table({"text": values, "blob": [rng.randbytes(unread_bytes) for _ in values]})
+    pq.write_table(table, tmp_path / "a.parquet", row_group_size=1, write_statistics=False)
+    with opened(f"{web.url}/a.parquet") as core:
+        web.requests.clear()
+        assert [record[1].decode() for record in drain(core.open(0))] == values
+        assert len(web.requests) == requests
+    check_reopening(f"{web.url}/a.parquet")
+    assert handed_over == []
+
+
+def test_a_failed_download_is_not_tried_again_through_pyarrow(tmp_path, web, handed_over):
+    pq.write_table(pa.table({"text": ["a", "b"]}), tmp_path / "a.parquet")
+    with opened(f"{web.url}/a.parquet") as core:
+        web.requests.clear()
+        web.fault = lambda request: Reply(403) if len(web.requests) > 1 else None
+        with pytest.raises(DataError, match=r"a\.parquet:1: .*403"):
+            core.open(0).read()
+    assert handed_over == []
 
 
 @pytest.mark.parametrize("padding", ["", "x", "xx"])

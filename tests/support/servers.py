@@ -7,7 +7,9 @@ import http.server
 import json
 import re
 import socket
+import ssl
 import struct
+import subprocess
 import sys
 import threading
 import time
@@ -116,7 +118,7 @@ def file_reply(path, request, ranges=True):
         )
 
 
-def serve_files(folder, ranges=True):
+def serve_files(folder, ranges=True, tls=None):
     def answer(request):
         path = folder / urllib.parse.unquote(urllib.parse.urlsplit(request.path).path).lstrip("/")
         if not path.is_dir():
@@ -125,7 +127,17 @@ def serve_files(folder, ranges=True):
         page = "".join(f'<a href="{name}">{name}</a>' for name in names)
         return Reply(200, page.encode(), {"content-type": "text/html"})
 
-    return Server(answer)
+    return Server(answer, tls)
+
+
+def self_signed(folder):
+    """A server's TLS settings for 127.0.0.1. Its certificate is `folder / "server.pem"`."""
+    pem, key = folder / "server.pem", folder / "key"
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*make.split(), "-keyout", key, "-out", pem], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(pem, key)
+    return context
 
 
 def forward_to(port):

@@ -3,13 +3,11 @@
 import functools
 import os
 import random
-import ssl
-import subprocess
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.servers import Reply, Server, file_reply, unreliable
+from support.servers import Reply, Server, file_reply, self_signed, unreliable
 
 from tokenloom import DataError
 from tokenloom.catalog import resolve
@@ -114,11 +112,7 @@ def test_a_429_with_quota_left_does_not_wait_for_the_next_window(web, url, caplo
 
 @pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", None])
 def test_https_trusts_the_certificates_that_the_environment_names(url, tmp_path, monkeypatch, variable):
-    pem = tmp_path / "server.pem"
-    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run([*make.split(), "-keyout", tmp_path / "key", "-out", pem], check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(pem, tmp_path / "key")
+    pem, context = tmp_path / "server.pem", self_signed(tmp_path)
     for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(http, "_session", functools.cache(http._session.__wrapped__))

@@ -52,10 +52,10 @@ struct ChunkReader::PageHeader {
   bool is_compressed = true;
 };
 
-void ChunkReader::start(const Chunk& chunk, std::unique_ptr<ByteStream> stored) {
+void ChunkReader::start(const Chunk& chunk) {
   codec_ = chunk.codec;
   rows_left_ = static_cast<uint64_t>(chunk.values);
-  stream_ = std::move(stored);
+  stream_.skip(unread_);
   unread_ = static_cast<uint64_t>(chunk.stored_size);
   held_ = {};
   dictionary_.clear();
@@ -69,7 +69,7 @@ void ChunkReader::hold(uint64_t bytes) {
   // Reading the next header too saves a call for each small page.
   stored_.resize(std::min(bytes + kLargestHeader, held_.size() + unread_));
   for (size_t filled = held_.size(); filled < stored_.size();) {
-    const size_t got = stream_->read({stored_.data() + filled, stored_.size() - filled});
+    const size_t got = stream_.read({stored_.data() + filled, stored_.size() - filled});
     require(got > 0);
     filled += got;
     unread_ -= got;

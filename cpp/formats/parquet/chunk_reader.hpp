@@ -18,10 +18,11 @@ uint64_t largest_page(std::string_view chunk);
 // Throws DataError at damage, and at any codec or encoding but the usual ones.
 class ChunkReader {
  public:
-  explicit ChunkReader(bool is_nullable) : is_nullable_(is_nullable) {}
+  // Keeps `stored`, which holds the chunks one after another.
+  ChunkReader(bool is_nullable, ByteStream& stored) : is_nullable_(is_nullable), stream_(stored) {}
 
-  // `stored` begins at the chunk's offset, and none of the chunk's numbers is negative.
-  void start(const Chunk& chunk, std::unique_ptr<ByteStream> stored);
+  // None of the chunk's numbers is negative.
+  void start(const Chunk& chunk);
   uint64_t rows_left() const { return rows_left_; }
   void skip(uint64_t rows);
   // None for a null. The bytes last until the next call.
@@ -42,7 +43,7 @@ class ChunkReader {
   int64_t codec_ = 0;
   uint64_t rows_left_ = 0;
 
-  std::unique_ptr<ByteStream> stream_;
+  ByteStream& stream_;
   uint64_t unread_ = 0;
   Buffer<char> stored_;
   std::string_view held_;  // The part of `stored_` that is not used yet.

@@ -7,13 +7,15 @@
 
 #include "formats/input_file.hpp"
 #include "io/buffer_pool.hpp"
-#include "io/random_access_file.hpp"
+#include "io/range_stream.hpp"
 #include "tokenloom/record.hpp"
 
 namespace tokenloom::parquet {
 
 struct TextRequest {
-  std::shared_ptr<const RandomAccessFile> file;
+  std::unique_ptr<RangeStream> file;
+  uint64_t file_size = 0;
+  std::string label;
   Split split;
   uint64_t skip = 0;
   std::vector<std::string> names;  // The first that the file has is the column.
@@ -25,8 +27,8 @@ struct TextRequest {
 };
 
 // Reads one column of strings as corpora are usually written, and gives the very records that the host would.
-// At anything else, damage included, it hands over from the row that it has reached. So it has no errors of
-// its own.
+// At anything else, damage included, it hands over from the row that it has reached. So its only error is a
+// failed download.
 std::unique_ptr<RecordReader> read_text_rows(TextRequest request);
 
 }  // namespace tokenloom::parquet

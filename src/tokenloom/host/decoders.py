@@ -1,4 +1,4 @@
-"""gzip, bz2, xz, and zstd where there is no libzstd, in few large calls that release the GIL."""
+"""bz2 and xz, in few large calls that release the GIL; and gzip or zstd where the engine has no library."""
 
 from __future__ import annotations
 

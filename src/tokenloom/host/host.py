@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import importlib.util
 import os
 import threading
 from typing import NamedTuple, Protocol
@@ -13,6 +15,7 @@ from ..catalog import Fields, Listing
 from ..catalog.memory import MemoryItems, MemoryTable
 from .shards import CacheLimits, ShardRanges
 from .turns import Turns, Work
+from .urgency import urgently
 
 
 class _Stream(Protocol):
@@ -33,10 +36,19 @@ class _Slot(NamedTuple):
     lock: threading.Lock
 
 
+@functools.cache
+def _lend_isal() -> None:
+    """The `isal` package holds ISA-L, whose gzip decoder the engine's threads can call without Python."""
+    found = importlib.util.find_spec("isal.igzip_lib")
+    if found and found.origin:
+        _core.load_isal(os.fsencode(found.origin))
+
+
 class Host(Service):
     """Threads start when they are needed, and end with close(). At most `threads` of them compute."""
 
     def __init__(self, threads: int) -> None:
+        _lend_isal()
         self._requests = _core.SourceChannel()
         self._sources: list[_Source] = []
         self._streams: dict[tuple[int, int], _Slot] = {}
@@ -96,7 +108,10 @@ class Host(Service):
                 self._keep_a_thread_free()
         call: _core.SourceCall | None = first
         while call is not None:
-            self.answer(call, self._step)
+            # An iterable computes in Python, so it would only take turns with the training loop more often.
+            is_iterable = isinstance(self._sources[call.source].listing.memory, MemoryItems)
+            with contextlib.nullcontext() if is_iterable else urgently:
+                self.answer(call, self._step)
             with self._lock:
                 call = self._turns.end(self._work_of(call), call.source)
                 self._busy -= call is None
