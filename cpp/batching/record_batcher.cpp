@@ -13,7 +13,9 @@ class RecordBatcher final : public Batcher {
       if (row.pieces.empty()) continue;
       if (out.size() > 1) out += ',';
       const RawRecord& record = *row.pieces[0].document.record;
-      if (record.kind == RawRecord::Kind::kJson) {
+      if (const std::string_view rewritten = row.pieces[0].document.kept; !rewritten.empty()) {
+        out += rewritten;
+      } else if (record.kind == RawRecord::Kind::kJson) {
         out += record.bytes;
       } else {
         out += Json(Json::Object{{"text", std::string(record.bytes)}}).dump();

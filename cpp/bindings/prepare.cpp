@@ -38,6 +38,7 @@ void bind_written_shard(nb::module_& module) {
       .def_ro("special_text", &WrittenShard::special_text)
       .def_ro("lone_surrogates", &WrittenShard::lone_surrogates)
       .def_ro("skipped", &WrittenShard::skipped)
+      .def_ro("filtered", &WrittenShard::filtered)
       .def_ro("messages_omitted", &WrittenShard::messages_omitted)
       .def_ro("reasoning_omitted", &WrittenShard::reasoning_omitted)
       .def_ro("tool_calls_omitted", &WrittenShard::tool_calls_omitted)

@@ -48,13 +48,18 @@ void bind_batches(nb::module_& module) {
   nb::class_<Handle<BatchReader>>(module, "BatchReader")
       .def(
           "__init__",
-          [](Handle<BatchReader>* self, size_t id_bytes, std::vector<Shard> shards) {
+          [](Handle<BatchReader>* self, size_t id_bytes, std::vector<Shard> shards, const nb::bytes& bits) {
+            std::vector<uint64_t> words(bits.size() / sizeof(uint64_t));
+            std::copy_n(bits.c_str(), words.size() * sizeof(uint64_t), reinterpret_cast<char*>(words.data()));
+            const ReleasedGil release;
+            auto kept = words.empty() ? std::nullopt : std::optional(KeptDocuments(std::move(words)));
             auto store =
                 std::make_shared<const Store>("the output", id_bytes, std::move(shards),
                                               std::vector<FileStretch>(), MappedFile::Access::kDefault);
-            new (self) Handle<BatchReader>{std::make_shared<const BatchReader>(std::move(store))};
+            new (self)
+                Handle<BatchReader>{std::make_shared<const BatchReader>(std::move(store), std::move(kept))};
           },
-          "id_bytes"_a, "shards"_a, WithoutGil())
+          "id_bytes"_a, "shards"_a, "kept"_a = nb::bytes(""))
       .def(
           "count_tokens",
           [](const Handle<BatchReader>& self, const DocumentOrder& order, uint64_t begin, uint64_t end) {

@@ -69,8 +69,8 @@ void bind_templates(nb::module_& module) {
         tokenizer.shared, TextOptions{field, special_text, holdout, hashed, crop_chars, bos, eos})};
   });
   module.attr("PACKING_FIELDS") = std::vector<std::string>(kPackingFields.begin(), kPackingFields.end());
-  module.def("record_checker", [](const FieldNames& field, const Holdout& holdout) {
-    return Encoder{record_checker(field, holdout)};
+  module.def("record_checker", [](const FieldNames& field, const Holdout& holdout, bool hashed) {
+    return Encoder{record_checker(field, holdout, hashed)};
   });
   module.def("hold_out_by_field", [](const Encoder& inner, const std::string& field, const Holdout& holdout) {
     return Encoder{hold_out_by_field(inner.shared, field, holdout)};

@@ -1,6 +1,7 @@
 #include "documents/field_holdout.hpp"
 
 #include "documents/record_fields.hpp"
+#include "documents/sifted_records.hpp"
 #include "tokenloom/error.hpp"
 #include "tokenloom/json.hpp"
 
@@ -13,29 +14,17 @@ class FieldHoldout final : public RecordEncoder {
       : encoder_(std::move(encoder)), field_(std::move(field)), holdout_(holdout) {}
 
   EncodedRecords encode(std::span<const RawRecord> records, std::span<const uint64_t> keys) const override {
-    // A record that is held out goes on as a bad one with no cause, which costs the encoder nothing.
-    std::vector<RawRecord> sifted(records.begin(), records.end());
-    std::vector<std::string> causes(records.size());
-    std::vector<bool> is_out(records.size());
+    SiftedRecords sifted(records);
     RecordFields fields(records, {{field_}});
     for (size_t i = 0; i < records.size(); ++i) {
       try {
         fields.read(i);
-        is_out[i] = is_held_out(holdout_, {key_of(fields)});
+        if (is_held_out(holdout_, {key_of(fields)})) sifted.leave_out(i, RecordOutcome::Status::kHeldOut);
       } catch (const DataError& error) {
-        causes[i] = error.what();
+        sifted.mark_bad(i, error.what());
       }
-      if (!is_out[i] && causes[i].empty()) continue;
-      sifted[i].kind = RawRecord::Kind::kBad;
-      sifted[i].bytes = causes[i];
     }
-    EncodedRecords result = encoder_->encode(sifted, keys);
-    size_t record = 0;
-    for (RecordOutcome& outcome : result.outcomes) {
-      if (is_out[record]) outcome.status = RecordOutcome::Status::kHeldOut;
-      record += !outcome.continues;
-    }
-    return result;
+    return sifted.encode(*encoder_, keys);
   }
 
  private:

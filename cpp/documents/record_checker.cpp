@@ -31,9 +31,11 @@ class RecordChecker final : public RecordEncoder {
 
 }  // namespace
 
-std::shared_ptr<const RecordEncoder> record_checker(const FieldNames& field, const Holdout& holdout) {
+std::shared_ptr<const RecordEncoder> record_checker(const FieldNames& field, const Holdout& holdout,
+                                                    bool hash_texts) {
   if (field.empty()) return std::make_shared<RecordChecker>();
-  return std::make_shared<TextEncoder>(nullptr, TextOptions{.field = field, .holdout = holdout});
+  return std::make_shared<TextEncoder>(
+      nullptr, TextOptions{.field = field, .holdout = holdout, .hash_texts = hash_texts});
 }
 
 }  // namespace tokenloom

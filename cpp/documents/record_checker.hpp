@@ -10,6 +10,7 @@ namespace tokenloom {
 
 // Validates records and tokenizes nothing. With a `field`, that must be a string, and `holdout` applies to
 // it.
-std::shared_ptr<const RecordEncoder> record_checker(const FieldNames& field, const Holdout& holdout);
+std::shared_ptr<const RecordEncoder> record_checker(const FieldNames& field, const Holdout& holdout,
+                                                    bool hash_texts = false);
 
 }  // namespace tokenloom

@@ -53,6 +53,10 @@ EncodedRecords TextEncoder::encode(std::span<const RawRecord> records, std::span
 
   for (size_t i = 0; i < records.size(); ++i) {
     RecordOutcome& outcome = result.outcomes[i];
+    if (records[i].kind == RawRecord::Kind::kBad) {  // `where` may take out most, and throwing is slow.
+      result.mark_bad(i, std::string(records[i].bytes));
+      continue;
+    }
     FieldValue value;
     try {
       value = reader.read(records[i], scratch)[0];

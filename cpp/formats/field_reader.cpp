@@ -13,30 +13,6 @@ namespace {
 
 using Type = FieldValue::Type;
 
-Type type_starting_with(char first) {
-  switch (first) {
-    case '"':
-      return Type::kString;
-    case '{':
-      return Type::kObject;
-    case '[':
-      return Type::kArray;
-    case 'n':
-      return Type::kNull;
-    case 't':
-    case 'f':
-      return Type::kBool;
-    default:
-      return Type::kNumber;
-  }
-}
-
-std::string describe(Type type) {
-  constexpr const char* kNames[] = {"absent",    "null",   "a string", "a number",
-                                    "a boolean", "a list", "an object"};
-  return kNames[static_cast<size_t>(type)];
-}
-
 // Quotes the first few, each cut to a length that suits a message.
 std::string quoted(std::span<const std::string> names, const char* separator) {
   constexpr size_t kMaxNames = 24, kMaxBytes = 80;
@@ -74,6 +50,30 @@ const char* suitable_template(const std::vector<std::string>& names) {
 }
 
 }  // namespace
+
+Type type_starting_with(char first) {
+  switch (first) {
+    case '"':
+      return Type::kString;
+    case '{':
+      return Type::kObject;
+    case '[':
+      return Type::kArray;
+    case 'n':
+      return Type::kNull;
+    case 't':
+    case 'f':
+      return Type::kBool;
+    default:
+      return Type::kNumber;
+  }
+}
+
+std::string name_of(Type type) {
+  constexpr const char* kNames[] = {"absent",    "null",   "a string", "a number",
+                                    "a boolean", "a list", "an object"};
+  return kNames[static_cast<size_t>(type)];
+}
 
 FieldReader::FieldReader(std::vector<FieldNames> fields)
     : fields_(std::move(fields)), nodes_(1), candidates_(fields_.size()), values_(fields_.size()) {
@@ -150,14 +150,18 @@ std::span<const FieldValue> FieldReader::read(const RawRecord& record, Buffer<ch
   if (!record.is_valid_utf8) check_utf8(record.bytes);
   std::ranges::fill(values_, FieldValue{});
   if (record.kind == RawRecord::Kind::kText) {
-    if (!values_.empty()) values_[0] = {Type::kString, record.bytes, 0};
+    for (size_t field = 0; field < values_.size(); ++field) {
+      const bool is_first_again =
+          !fields_[field].empty() && !fields_[0].empty() && fields_[field][0] == fields_[0][0];
+      if (field == 0 || is_first_again) values_[field] = {Type::kString, record.bytes, 0};
+    }
     return values_;
   }
   JsonScanner scanner(record.bytes, JsonScanner::Scope::kRecord);
   read_value(scanner, 0, 0, scratch);
   scanner.expect_end();
   if (const Type type = nodes_[0].value.type; type != Type::kObject) {
-    throw DataError("the record is " + describe(type) + ", not a JSON object such as {\"text\": \"...\"}");
+    throw DataError("the record is " + name_of(type) + ", not a JSON object such as {\"text\": \"...\"}");
   }
   for (size_t field = 0; field < values_.size(); ++field) {
     if (const Candidate* candidate = found(field)) values_[field] = nodes_[candidate->node].value;
@@ -173,7 +177,7 @@ void FieldReader::reject(const RawRecord& record, size_t field, std::string_view
   }
   if (const Candidate* candidate = found(field)) {
     throw DataError("the record's field " + quoted({&wanted[candidate->name], 1}, "") + " is " +
-                    describe(values_[field].type) + ", not " + std::string(expected));
+                    name_of(values_[field].type) + ", not " + std::string(expected));
   }
   std::vector<std::string> names;
   JsonScanner scanner(record.bytes, JsonScanner::Scope::kRecord);

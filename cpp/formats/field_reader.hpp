@@ -22,15 +22,18 @@ struct FieldValue {
   uint32_t lone_surrogates = 0;  // Each became U+FFFD.
 };
 
+FieldValue::Type type_starting_with(char first);  // Of a JSON value.
+std::string name_of(FieldValue::Type type);       // For a message: "a string".
+
 // Validates whole records and picks the wanted fields out of them. One per thread.
 class FieldReader {
  public:
   explicit FieldReader(std::vector<FieldNames> fields);
 
-  // One value per wanted field; a kText record is the first field's string. The span lasts until the next
-  // call. The bytes lie in the record, or in `scratch`, which needs room for record.bytes.size() + 64 more
-  // bytes (Buffer::spare) so that earlier values do not move.
-  // Throws DataError with the cause and the fix, but not the place, which the caller adds.
+  // One value per wanted field; a kText record is the string of the first field, and of any named as it is.
+  // The span lasts until the next call. The bytes lie in the record, or in `scratch`, which needs room for
+  // record.bytes.size() + 64 more bytes (Buffer::spare) so that earlier values do not move. Throws DataError
+  // with the cause and the fix, but not the place, which the caller adds.
   std::span<const FieldValue> read(const RawRecord& record, Buffer<char>& scratch);
 
   // Throws the DataError for a field of the last record that is not `expected` ("a string"): it says

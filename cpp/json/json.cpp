@@ -1,13 +1,6 @@
 #include "tokenloom/json.hpp"
 
-#include <charconv>
-#include <clocale>
-#include <cstdlib>
-
-#ifdef __APPLE__
-#include <xlocale.h>
-#endif
-
+#include "json/decimal.hpp"
 #include "json/json_scanner.hpp"
 #include "json/json_writer.hpp"
 #include "tokenloom/error.hpp"
@@ -16,25 +9,11 @@
 namespace tokenloom {
 namespace {
 
-double parse_double(std::string_view spelling) {
-#ifdef __cpp_lib_to_chars
-  double value = 0;
-  if (std::from_chars(spelling.data(), spelling.data() + spelling.size(), value).ec == std::errc())
-    return value;
-#endif
-  // Slower, but in every standard library, and it rounds what is out of range to zero or infinity.
-  static const locale_t plain = newlocale(LC_ALL_MASK, "C", nullptr);
-  return strtod_l(std::string(spelling).c_str(), nullptr, plain);
-}
-
 Json parse_scalar(std::string_view spelling) {
   if (spelling[0] == 'n') return {};
   if (spelling[0] == 't' || spelling[0] == 'f') return spelling[0] == 't';
-  int64_t integer = 0;
-  const char* end = spelling.data() + spelling.size();
-  const auto result = std::from_chars(spelling.data(), end, integer);
-  if (result.ec == std::errc() && result.ptr == end) return integer;
-  return parse_double(spelling);
+  if (const std::optional<int64_t> integer = parse_integer(spelling)) return *integer;
+  return parse_double(spelling).value_or(0);  // The scanner has checked it.
 }
 
 class TreeBuilder {

@@ -42,6 +42,10 @@ size_t ShardSequence::add(size_t split, const RawRecord& record, const EncodedRe
 void ShardSequence::add_document(size_t split, const RawRecord& record, const EncodedRecords& encoded,
                                  size_t row) {
   const RecordOutcome& outcome = encoded.outcomes[row];
+  if (outcome.status == RecordOutcome::Status::kFiltered) {
+    ++shard_.filtered;
+    return;
+  }
   if (outcome.status == RecordOutcome::Status::kBad) {
     const std::string& cause = encoded.errors[outcome.error];
     if (!options_.skip_bad_records) {

@@ -58,6 +58,7 @@ struct WrittenShard {
   uint64_t special_text = 0;
   uint64_t lone_surrogates = 0;
   uint64_t skipped = 0;
+  uint64_t filtered = 0;
   uint64_t messages_omitted = 0;
   uint64_t reasoning_omitted = 0;
   uint64_t tool_calls_omitted = 0;

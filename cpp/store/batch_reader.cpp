@@ -6,8 +6,8 @@
 
 namespace tokenloom {
 
-BatchReader::BatchReader(std::shared_ptr<const Store> store)
-    : store_(std::move(store)), is_checked_(store_->shards().size()) {
+BatchReader::BatchReader(std::shared_ptr<const Store> store, std::optional<KeptDocuments> kept)
+    : store_(std::move(store)), kept_(std::move(kept)), is_checked_(store_->shards().size()) {
   for (const Shard& shard : store_->shards()) {
     files_.emplace_back(shard.path, shard.footer.file_size(), LocalFile::Keep::kOpen);
   }
@@ -23,6 +23,11 @@ void BatchReader::read_at(size_t shard, uint64_t offset, std::span<char> out) co
 }
 
 std::vector<BatchReader::Place> BatchReader::find(std::span<const uint64_t> documents) const {
+  std::vector<uint64_t> in_store;
+  if (kept_) {
+    for (const uint64_t number : documents) in_store.push_back((*kept_)[number]);
+    documents = in_store;
+  }
   std::vector<Place> places;
   places.reserve(documents.size());
   Buffer<char> run;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "io/local_file.hpp"
+#include "store/kept_documents.hpp"
 #include "store/store.hpp"
 #include "tokenloom/buffer.hpp"
 #include "tokenloom/token_id.hpp"
@@ -43,7 +44,8 @@ class BatchReader {
     uint64_t length() const { return entry.end - begin; }
   };
 
-  explicit BatchReader(std::shared_ptr<const Store> store);
+  // With `kept`, documents go by its numbers.
+  explicit BatchReader(std::shared_ptr<const Store> store, std::optional<KeptDocuments> kept = std::nullopt);
 
   const Store& store() const { return *store_; }
   // Both read neighbours with one call. Precondition: every document < store().size().
@@ -54,6 +56,7 @@ class BatchReader {
   void read_at(size_t shard, uint64_t offset, std::span<char> out) const;
 
   std::shared_ptr<const Store> store_;
+  std::optional<KeptDocuments> kept_;
   // Beside the store's shards.
   std::deque<LocalFile> files_;
   mutable std::vector<std::atomic<bool>> is_checked_;

@@ -21,7 +21,7 @@ _MOST_LISTED = 24
 
 
 def check_named_fields(source_name: str, listing: Listing, named: Sequence[NamedField]) -> None:
-    if not named or not _can_look_into(listing):
+    if not named or not _can_look_into(listing) or _has_columns(listing, [field.name for field in named]):
         return
     unseen = list(named)
     present: dict[str, None] = {}
@@ -54,25 +54,36 @@ def fields_to_read(listing: Listing, encoding: Encoding) -> list[list[str]]:
     return encoding.fields + [[name] for name in names]
 
 
+def _has_columns(listing: Listing, names: list[str]) -> bool:
+    """Reads no other column of a table. A lone column of strings comes as plain text."""
+    if not listing.files or any(file.format not in ("parquet", "arrow") for file in listing.files):
+        return False
+    with _first_records(listing, [[name] for name in dict.fromkeys(names)], names[0]) as records:
+        first = next(records, {})
+    return all(_has(first, name) for name in names)
+
+
 def _can_look_into(listing: Listing) -> bool:
     """Looking into an iterable that is no sequence might use it up."""
     return not isinstance(listing.memory, MemoryItems) or isinstance(listing.memory.items, Sequence)
 
 
 @contextlib.contextmanager
-def _first_records(listing: Listing, fields: Fields) -> Iterator[Iterator[dict[str, Any]]]:
+def _first_records(
+    listing: Listing, fields: Fields, of_text: str = "text"
+) -> Iterator[Iterator[dict[str, Any]]]:
     with contextlib.closing(Host(1)) as host:
-        yield itertools.islice(_records(host.open(listing, fields)), _FIRST_RECORDS)
+        yield itertools.islice(_records(host.open(listing, fields), of_text), _FIRST_RECORDS)
 
 
-def _records(records: _core.RecordInput) -> Iterator[dict[str, Any]]:
+def _records(records: _core.RecordInput, of_text: str) -> Iterator[dict[str, Any]]:
     """What cannot be read is passed over: the run itself reports it, with its place."""
     with contextlib.suppress(DataError):
         for split in range(records.split_count):
             for block in iter(records.open(split, buffer_bytes=256 << 10).read, []):
                 for kind, content, _, _ in block:
                     with contextlib.suppress(ValueError, RecursionError):
-                        record = json.loads(content) if kind == _core.RecordKind.json else {"text": None}
+                        record = json.loads(content) if kind == _core.RecordKind.json else {of_text: None}
                         yield record if isinstance(record, dict) and kind != _core.RecordKind.bad else {}
 
 

@@ -16,8 +16,9 @@ from .host import Host
 from .recipe.checks import parse_option
 from .recipe.source import Holdout, Source
 from .recipe.templates import TEMPLATES, Chat, Completion, Instruction, Template, Text
+from .selection import Selection
 from .store import Documents, open_documents
-from .templates import Encoding, NamedField, named_fields, plan_encoding
+from .templates import TEXT_FIELDS, Encoding, NamedField, named_fields, plan_encoding
 from .tokenizer import Tokenizer, details
 
 InputType = TypeVar("InputType", bound="Input")
@@ -31,6 +32,9 @@ class Input:
     template: Template
     documents: Documents | None = None  # If it is tokenized already.
 
+    def __post_init__(self) -> None:
+        self.selection = Selection(self.source, self.name, self.listing, self.template)
+
     @classmethod
     def of(
         cls: type[InputType], source: Source, name: str, listing: Listing, shuffled: bool = False
@@ -40,7 +44,9 @@ class Input:
             None if listing.kind == "records" else open_documents(listing, source.dtype, shuffled=shuffled)
         )
         template = parse_option(
-            source.template or ("tokens" if listing.holds_ids else "text"), TEMPLATES, "template"
+            source.template or ("tokens" if listing.holds_ids and not source.text else "text"),
+            TEMPLATES,
+            "template",
         )
         if documents and (source.field or template != Text()):
             raise RecipeError(f"source {name!r} is already tokenized, so it takes no field or template")
@@ -97,6 +103,7 @@ class Input:
             by_prompt,
         )
         of_holdout = [NamedField(field, "the holdout's `by`", True)] if field else []
+        check_named_fields(self.name, self.listing, self.selection.named_fields)
         check_named_fields(self.name, self.listing, named_fields(self.template) + of_holdout)
         fields = fields_to_read(self.listing, encoding) + [[named.name] for named in of_holdout]
         return dataclasses.replace(encoding, fields=fields)
@@ -116,7 +123,29 @@ class Input:
         encoder = encoding.open(services.tokenizer, self.encoders_holdout(hashed), services.stack)
         if field:
             encoder = _core.hold_out_by_field(encoder, field, self.holdout)
-        return services.host.open(self.listing, encoding.fields, services.max_record_bytes), encoder
+        return self._open_selected(encoding.fields, encoder, services)
+
+    def open_untokenized(
+        self, services: Services, hashed: bool
+    ) -> tuple[_core.RecordInput, _core.RecordEncoder]:
+        """For `tl.records`: whole records, which are only checked."""
+        by, field = self.holdout_by, self.source.field
+        needs_text = hashed or (not by and (field or self.source.holdout))
+        holdout = _core.Holdout(0, False) if by else self.holdout
+        checker = _core.record_checker(
+            ([field] if field else TEXT_FIELDS) if needs_text else [], holdout, hashed
+        )
+        if by:
+            checker = _core.hold_out_by_field(checker, by, self.holdout)
+        return self._open_selected(None, checker, services)
+
+    def _open_selected(
+        self, fields: list[list[str]] | None, encoder: _core.RecordEncoder, services: Services
+    ) -> tuple[_core.RecordInput, _core.RecordEncoder]:
+        open_records = functools.partial(
+            services.host.open, self.listing, max_record_bytes=services.max_record_bytes
+        )
+        return self.selection.open(open_records, fields, encoder)
 
 
 class Services:

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 _COUNTS = {
     "skipped": "bad records skipped",
+    "filtered": "records left out by --where",
+    "excluded": "documents left out by --exclude",
+    "duplicates": "duplicates left out",
     "empty": "empty documents kept",
     "special_text": "documents that spell a special token, kept as text",
     "lone_surrogates": "lone surrogates replaced by U+FFFD",

@@ -115,6 +115,7 @@ def _text(heading: list[str], rows: list[dict[str, Any]], recipe: Recipe, color:
     terminal = Terminal(
         colour=wanted if color == "auto" else color == "always",
         columns=shutil.get_terminal_size().columns if is_terminal else None,
+        shows_ids=recipe.document_ids or recipe.exclude is not None,
     )
     body = terminal.render(rows, recipe.boundaries) or "this rank has only filler in this step"
     return "\n\n".join(filter(None, ["\n".join(heading), body]))

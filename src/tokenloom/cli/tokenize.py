@@ -6,6 +6,7 @@ from __future__ import annotations
 import argparse
 import dataclasses
 import os
+import re
 from typing import TYPE_CHECKING
 
 from ..errors import RecipeError
@@ -30,6 +31,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the text's field; dots reach nested fields (default: text, else content)",
     )
     add(
+        "--text",
+        type=_format,
+        metavar="FORMAT",
+        help="make the text of several fields, in place of --field: '{title}\\n\\n{body}'",
+    )
+    add(
         "--template",
         type=values.not_empty,
         metavar="TEMPLATE",
@@ -47,6 +54,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default="256M",
         metavar="SIZE",
         help="a larger record is bad (default: 256M)",
+    )
+
+    add = parser.add_argument_group("selection").add_argument
+    add(
+        "--where",
+        type=values.not_empty,
+        metavar="CONDITION",
+        help='keep the records for which this holds: \'score >= 3 and lang in ("en", "de")\'',
+    )
+    add("--exclude", type=values.not_empty, metavar="FILE", help="leave out the documents whose ids it lists")
+    add(
+        "--dedup",
+        action="store_true",
+        help="keep the first of equal texts; takes 16 bytes of this machine's memory for each document",
     )
 
     group = parser.add_argument_group("tokenizer")
@@ -120,6 +141,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_job_flags(group)
 
 
+def _format(text: str) -> str:
+    """A shell passes backslashes on, where YAML would have made a line feed or a tab."""
+    return re.sub(
+        r"\\([nt\\])", lambda match: {"n": "\n", "t": "\t"}.get(match[1], "\\"), values.not_empty(text)
+    )
+
+
 def _parse_template(text: str) -> Template:
     from ..recipe.checks import parse_option
     from ..recipe.files import read_flag
@@ -151,7 +179,14 @@ def run(args: argparse.Namespace, console: Console) -> None:
     shared = {key: getattr(args, key) or None for key in ("field", "config", "split", "data_dir", "revision")}
     settings = Settings(
         inputs=[
-            Source(path, weight=weight, format=args.input_format or None, **shared)
+            Source(
+                path,
+                weight=weight,
+                format=args.input_format or None,
+                where=args.where,
+                text=args.text,
+                **shared,
+            )
             for path, weight in zip(args.inputs, weights, strict=True)
         ],
         out=args.out,
@@ -167,6 +202,8 @@ def run(args: argparse.Namespace, console: Console) -> None:
         overwrite=args.overwrite,
         threads=args.threads,
         ray=args.ray,
+        exclude=args.exclude,
+        dedup=args.dedup,
         template=_parse_template(args.template) if args.template else None,
     )
     run_job(settings, console)

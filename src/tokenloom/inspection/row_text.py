@@ -72,6 +72,7 @@ def piece_note(piece: dict[str, Any]) -> str:
 class Terminal:
     colour: bool
     columns: int | None  # None leaves lines unwrapped, for grep.
+    shows_ids: bool = False
 
     def render(self, rows: list[Row], boundaries: bool) -> str:
         return "\n\n".join("\n".join(self._row(row, boundaries)) for row in rows)
@@ -88,6 +89,7 @@ class Terminal:
             facts.append(
                 f"{len(pieces)} documents, {'kept apart' if boundaries else 'which see those before them'}"
             )
+        facts += [f"{row[key]:,} {key} on the way" for key in ("filtered", "excluded") if row.get(key)]
         yield f"{self._paint(title, _BOLD)}: {'; '.join(facts)}"
         if not placed:
             yield from (f"from {self._origin(piece)}" for piece in pieces)
@@ -97,6 +99,8 @@ class Terminal:
     def _origin(self, piece: dict[str, Any]) -> str:
         note = piece_note(piece)
         place = f"{self._paint(one_line(piece['source']), _CYAN)}  {one_line(piece['origin'])}"
+        if self.shows_ids:
+            place += f"  id {piece['id']}"
         return f"{place}  {self._paint(f'({note})', _DIM)}" if note else place
 
     def _sequence(self, sequence: dict[str, Any], pieces: list[dict[str, Any]] | None) -> Iterator[str]:

@@ -46,8 +46,12 @@ def describe_rows(start: Stepper, first: int, count: int, report: Callable[[floa
         with contextlib.closing(stepper):
             stepper.skip((row - stepper.progress.position.row) // recipe.lanes)
             numbers = range(row, wanted.stop, recipe.lanes)
+            before = stepper.stats()
             for number, step in zip(numbers, iter(stepper.step, None), strict=False):
-                rows.append(describe_row(stepper, step, number, decoder))
+                after = stepper.stats()
+                left_out = {key: after[key] - before[key] for key in ("filtered", "excluded")}
+                rows.append(describe_row(stepper, step, number, decoder) | left_out)
+                before = after
         report(len(rows) / count)
     return sorted(rows, key=lambda row: int(row["row"]))
 

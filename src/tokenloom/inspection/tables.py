@@ -19,6 +19,7 @@ _EXCEPTIONS = {
     "held_out": "records in the other holdout part",
     "filtered": "records filtered by `where`",
     "excluded": "documents excluded",
+    "duplicates": "duplicates left out",
     "documents_dropped": "documents dropped",
     "tokens_dropped": "tokens dropped",
     "documents_cut": "documents cut",

@@ -18,7 +18,6 @@ from ..recipe.recipe import Recipe
 from ..recipe.templates import Tokens
 from ..state.progress import Joined, Progress
 from ..store.manifest import WITHOUT_BOS, WITHOUT_EOS
-from ..templates import TEXT_FIELDS
 from .plan import Plan, PlannedSource
 
 _Kind = _core.NoticeKind
@@ -182,15 +181,7 @@ def _open_source(
         source.bos, source.eos = planned.encoding.bos, planned.encoding.eos
         source.keep_records = keep_rows and planned.encoding.trace is not None
     else:
-        field = planned.source.field
-        checker = _core.record_checker(
-            [field] if field else TEXT_FIELDS if planned.source.holdout else [], planned.holdout
-        )
-        if planned.holdout_by:
-            checker = _core.hold_out_by_field(
-                _core.record_checker([], planned.holdout), planned.holdout_by, planned.holdout
-            )
-        source.read_records(services.host.open(planned.listing, None, services.max_record_bytes), checker)
+        source.read_records(*planned.open_untokenized(services, bool(plan.excluded)))
         source.keep_records = True
     if joined.history:
         source.follow_history(joined.history.for_engine(len(planned.listing.splits)))

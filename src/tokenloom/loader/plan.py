@@ -11,6 +11,7 @@ from .. import _core
 from ..catalog import Listing
 from ..catalog.folder import in_parallel
 from ..errors import RecipeError
+from ..first_records import check_named_fields
 from ..inputs import Input, list_files
 from ..recipe.checks import complete
 from ..recipe.layouts import Crop
@@ -46,6 +47,8 @@ class PlannedSource(Input):
         identity = {
             "data": (self.documents or self.listing).fingerprint,
             "field": self.source.field,
+            "text": self.source.text,
+            "where": self.source.where,
             "template": complete(self.template),
             "template's text": self.encoding and self.encoding.fingerprint,
             "holdout": complete(self.source.holdout),
@@ -122,6 +125,9 @@ class Plan:
         if tokenize:
             self._plan_encodings()
             self._derived |= derive_rows(recipe, self.layout, self.vocabulary, roles)
+        else:
+            for source in self.sources:
+                check_named_fields(source.name, source.listing, source.selection.named_fields)
         self.excluded = plan_exclusion(recipe, self.sources, tokenize)
         self.spec = self._make_spec()
         _core.check_rows(self.spec.for_engine())

@@ -113,7 +113,7 @@ class OutputFolder:
             if self._finished_files():
                 raise RecipeError(f"{self.label} already holds a finished output. --overwrite replaces it.")
             earlier = read_json(self._marker) or settings
-            changed = [name for name, value in settings.items() if earlier.get(name) != value]
+            changed = [name for name in {**settings, **earlier} if earlier.get(name) != settings.get(name)]
             if changed and self._holds_progress():
                 raise RecipeError(
                     f"{self.label} holds an unfinished job that differs in: {', '.join(changed)}. "

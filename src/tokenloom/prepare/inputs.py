@@ -8,9 +8,11 @@ from typing import Any
 
 from ..catalog import Listing
 from ..errors import DataError, RecipeError
+from ..id_lists import read_id_list
 from ..inputs import list_files
 from ..recipe.source import without_unweighted
 from ..recipe.templates import Text
+from ..selection import Selection
 from ..store.documents import StoreDocuments
 from ..store.folder import listed_stores
 from ..tokenizer import Tokenizer, details, warn_if_transformers_differs
@@ -40,12 +42,14 @@ class Inputs:
                 # Unless a template says otherwise, an input is text even if it holds ids too.
                 self.texts[number] = TextInput(source, listing.label, listing, settings.template or Text())
             elif listing.kind == "store":
+                Selection(source, listing.label, listing, Text())  # It refuses `where` and `text`.
                 self.stores[number] = _open_store(listing)
             else:
                 raise RecipeError(
                     f"{listing.label} is Megatron data or flat files of ids, which only a loader reads. "
                     "Give text or a store."
                 )
+        self.excluded = read_id_list(settings.exclude) if settings.exclude else None
         self.is_masked = self._check_masks()
         self.listings = {number: text.listing for number, text in self.texts.items()}
         self._stamps = self._read_stamps()

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import os
 import shutil
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from .. import __version__
+from .. import __version__, _core
 from .._log import warn
 from .._threads import usable_cores
 from ..errors import DataError
@@ -30,6 +31,7 @@ from .inputs import Inputs
 from .mixing import count_draws
 from .rewriting import Checking, PlacedShard, Rewriting, open_reader
 from .settings import Done, Progress, Report, Runner, Settings, Step, Task
+from .sifting import sift
 from .tokenized import Tokenized, collect
 
 _Weighted = TypeVar("_Weighted", tokenizing.Group, formats.Stretch, PlacedShard)
@@ -101,6 +103,7 @@ class _Job:
             "--field": settings.field,
             "--special-text": inputs.special_text,
             "--template": None,
+            **{f"--{key}": value for key, value in settings.selection.items()},
         }
         self._templates = inputs.describe_templates(self._tokenizing.tokenizer)
         if settings.template:
@@ -119,7 +122,9 @@ class _Job:
             [os.path.basename(g.folder) for g in self._groups],
             [s.fingerprint for s in inputs.stores.values()],
         ]
-        rule = [settings.on_error, settings.max_record_bytes]
+        rule: list[object] = [settings.on_error, settings.max_record_bytes]
+        if settings.exclude or settings.dedup:
+            rule += [inputs.excluded.digest if inputs.excluded else None, settings.dedup]
         self.key = digest([sources, rule, self._tokenizer_entry, self._order, settings.format, self._framing])
 
     def close(self) -> None:
@@ -132,14 +137,17 @@ class _Job:
         given = [PlacedShard(s.folder, e) for s in self._inputs.stores.values() for e in s.manifest.shards]
         self._run_step("verifying", Checking(self._tokenizing.id_bytes, self._framing.version), given, given)
         tokenized, reused = self._tokenize()
+        if settings.exclude or settings.dedup:
+            tokenized = sift(tokenized, self._open_reader(tokenized), self._inputs, self._progress)
         stored = draws = [pool.documents for pool in tokenized.pools]
-        if settings.format == "store" and not (settings.shuffle or settings.weights or self._inputs.stores):
+        if settings.format == "store" and not (
+            settings.shuffle or settings.weights or self._inputs.stores or tokenized.kept
+        ):
             shards = tokenized.shards
             files = {shard.entry.name: os.path.join(shard.folder, shard.entry.name) for shard in shards}
             content = ""
         else:
-            reader = open_reader(tokenized.shards, self._tokenizing.id_bytes, self._framing.version)
-            draws = count_draws(tokenized.pools, settings, reader, self._framing.tokens)
+            draws = count_draws(tokenized.pools, settings, self._open_reader(tokenized), self._framing.tokens)
             shards, files, content = self._rewrite(tokenized, draws)
         self._inputs.check_unchanged()
 
@@ -168,6 +176,9 @@ class _Job:
         else:
             self._describe_export(files, totals, content)
         return files, {**totals, "reused_shards": reused}
+
+    def _open_reader(self, tokenized: Tokenized) -> _core.BatchReader:
+        return open_reader(tokenized.shards, self._tokenizing.id_bytes, self._framing.version, tokenized.kept)
 
     def _run_step(
         self, name: str, step: Step[_Weighted], tasks: list[_Weighted], pending: list[_Weighted]
@@ -204,6 +215,8 @@ class _Job:
         if not tokenized.shards:
             skipped = tokenized.counts["skipped"]
             cause = f"all {skipped:,} records are bad" if skipped else "there is no record"
+            if filtered := tokenized.counts.get("filtered"):
+                cause = f"--where holds for none of the {filtered + skipped:,} records"
             raise DataError(f"{', '.join(self._inputs.labels)}: nothing to write: {cause}")
         if spelled := tokenized.counts["special_text"]:
             warn(
@@ -228,9 +241,12 @@ class _Job:
             settings.seed if settings.shuffle or settings.weights else 0,
             settings.format,
             framing,
+            tokenized.kept,
         )
         read = [(shard.entry.checksum, shard.first_origin) for shard in step.shards]
-        content = digest([read, (*step[1:-1], (framing.id_bytes, framing.prefix, framing.suffix))])
+        if step.kept:
+            read.append((hashlib.sha256(step.kept).hexdigest(), 0))
+        content = digest([read, (*step[1:-2], (framing.id_bytes, framing.prefix, framing.suffix))])
         name = "output-" + digest([content, __version__])  # Another release may cut other stretches.
         self._folder.keep_only("output-", {name})
         home = os.path.join(self._folder.work, name)
@@ -275,6 +291,7 @@ class _Job:
             tokenizer=self._tokenizer_entry,
             settings={
                 "field": self._settings.field,
+                **self._settings.selection,
                 **self._order,
                 **({} if via == "file" else {"tokenizer_via": via}),
             },

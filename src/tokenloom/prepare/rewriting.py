@@ -29,9 +29,11 @@ class PlacedShard(NamedTuple):
         return cls(folder, ShardEntry(name, *(receipt[key] for key in ShardEntry._fields[1:])))
 
 
-def open_reader(shards: list[PlacedShard], id_bytes: int, version: int) -> _core.BatchReader:
+def open_reader(
+    shards: list[PlacedShard], id_bytes: int, version: int, kept: bytes = b""
+) -> _core.BatchReader:
     return _core.BatchReader(
-        id_bytes, [s.entry.open(s.folder, id_bytes, s.first_origin, version) for s in shards]
+        id_bytes, [s.entry.open(s.folder, id_bytes, s.first_origin, version) for s in shards], kept
     )
 
 
@@ -68,9 +70,10 @@ class Rewriting(NamedTuple):
     seed: int
     format: str
     framing: Framing
+    kept: bytes  # As in Tokenized.
 
     def run(self, tasks: Sequence[Stretch], threads: int, report: Report) -> Done:
-        reader = open_reader(self.shards, self.id_bytes, self.framing.version)
+        reader = open_reader(self.shards, self.id_bytes, self.framing.version, self.kept)
         order = _core.DocumentOrder(self.draws, self.shuffle, self.seed)
         id_bytes, prefix, suffix, _ = self.framing
         documents = tokens = text_bytes = 0

@@ -10,7 +10,7 @@ from ..recipe.templates import Template
 
 
 class Settings(NamedTuple):
-    inputs: list[Source]  # All with weights, or none; all with one field.
+    inputs: list[Source]  # All with weights, or none; all with one field, `where` and `text`.
     out: str
     tokenizer: str | None = None
     tokenizer_options: dict[str, Any] | None = None  # The other keys of a tokenizer mapping.
@@ -26,6 +26,13 @@ class Settings(NamedTuple):
     ray: str | None = None  # An address, or "local" for a cluster of our own.
     template: Template | None = None  # For every input of records.
     warns_of_transformers: bool = False  # Where its AutoTokenizer gives other ids than the tokenizer's file.
+    exclude: str | None = None  # A file of ids.
+    dedup: bool = False
+
+    @property
+    def selection(self) -> dict[str, str]:
+        """`where` and `text`, if they are given."""
+        return {key: value for key in ("where", "text") if (value := getattr(self.inputs[0], key))}
 
     @property
     def weights(self) -> list[float] | None:

@@ -25,6 +25,7 @@ class Tokenized(NamedTuple):
     files: list[InputFile]
     origins: list[Origin]
     counts: dict[str, int]
+    kept: bytes = b""  # If the output leaves some out: a bit for each document. Pools count the others.
 
 
 def collect(inputs: Inputs, step: Tokenizing, groups: list[Group]) -> Tokenized:

@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 from ..errors import RecipeError
 from .checks import Settings, check_choice, check_text, parse_option, parse_settings, real_number
+from .formats import split_format
 from .templates import TEMPLATES, Template
 
 _DTYPES = ("uint16", "uint32", "int32", "int64", "int16", "uint8", "uint64")
@@ -42,6 +43,8 @@ class Source(Settings):
     name: str | None = None
     weight: float | None = None
     field: str | None = None
+    text: str | None = None
+    where: str | None = None
     format: str | None = None
     dtype: str | None = None
     config: str | None = None
@@ -56,9 +59,22 @@ class Source(Settings):
     def __post_init__(self) -> None:
         if self.path is None or isinstance(self.path, int | float) or (is_path(self.path) and not self.path):
             raise RecipeError(f"a source's path must be a file, folder, URL or data set, not {self.path!r}")
-        for key in ("name", "group", "field", "format", "config", "split", "data_dir", "revision"):
+        for key in (
+            "name",
+            "group",
+            "field",
+            "text",
+            "where",
+            "format",
+            "config",
+            "split",
+            "data_dir",
+            "revision",
+        ):
             if getattr(self, key) is not None:
                 check_text(getattr(self, key), f"a source's {key}")
+        if self.text is not None:
+            split_format(self.text, "a source's text")
         if self.dtype is not None:
             # NumPy's types and dtypes pass as their names.
             self._set("dtype", getattr(self.dtype, "__name__", None) or str(self.dtype))
