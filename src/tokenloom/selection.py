@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Callable
 
@@ -24,6 +25,8 @@ class Selection:
     def __init__(self, source: Source, name: str, listing: Listing, template: Template) -> None:
         self._where, self._text, self._listing = source.where, source.text, listing
         for key, value in (("where", source.where), ("text", source.text)):
+            if value and re.search("[\ud800-\udfff]", value):
+                raise RecipeError(f"source {name!r}: `{key}` is not valid UTF-8")
             if value and listing.kind != "records":
                 raise RecipeError(
                     printable(

@@ -134,6 +134,17 @@ def test_a_chat_store_made_on_ray_has_the_local_bytes(tmp_path, ray_environment)
     assert tree(tmp_path / "ray") == tree(tmp_path / "local")
 
 
+@pytest.mark.slow
+def test_the_selection_flags_give_the_local_bytes(tmp_path, ray_environment):
+    write_jsonl(tmp_path / "a.jsonl", [{"n": n, "body": str(n % 50)} for n in range(200)])
+    args = [tmp_path / "a.jsonl", "--where", "n >= 20", "--text", "<{body}>", "--dedup"]
+    subprocess.run(
+        command(tokenize_args(*args, "--ray", out=tmp_path / "ray")), env=ray_environment, check=True
+    )
+    assert tokenize(*args, out=tmp_path / "local")["duplicates"] == 130
+    assert tree(tmp_path / "ray") == tree(tmp_path / "local")
+
+
 def test_without_ray_the_error_names_the_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
     assert "tokenloom[ray]" in refusal(2, SAMPLE / "en", "--ray", out=tmp_path / "store")

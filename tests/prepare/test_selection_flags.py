@@ -49,7 +49,8 @@ def test_dedup_keeps_the_first_whatever_the_threads(corpus, tmp_path):
     assert documents(tmp_path / "one") == list(map(reference_ids, FIRSTS))
     assert (summary["duplicates"], summary["empty"]) == (400 - len(FIRSTS), 1)
     line = TEXTS.index(FIRSTS[-1])
-    assert f"{line // 100}.jsonl:{line % 100 + 1} " in tl.Store(tmp_path / "one").locate(len(FIRSTS) - 1)
+    store = tl.Store(tmp_path / "one")
+    assert f"{line // 100}.jsonl:{line % 100 + 1} " in store.origin(len(FIRSTS) - 1)
     tokenize(corpus, "--dedup", "--threads=5", out=tmp_path / "five")
     assert tree(tmp_path / "five") == tree(tmp_path / "one")
     assert run("verify", tmp_path / "one")[0] == 0

@@ -1,4 +1,4 @@
-"""`--exclude` and `--dedup`: the step between tokenizing and writing that finds the documents to leave out."""
+"""`--exclude` and `--dedup`: between tokenizing and writing, finds the documents to leave out."""
 
 from __future__ import annotations
 
