@@ -49,8 +49,9 @@ def test_dedup_keeps_the_first_whatever_the_threads(corpus, tmp_path):
     assert documents(tmp_path / "one") == list(map(reference_ids, FIRSTS))
     assert (summary["duplicates"], summary["empty"]) == (400 - len(FIRSTS), 1)
     line = TEXTS.index(FIRSTS[-1])
-    store = tl.Store(tmp_path / "one")
-    assert f"{line // 100}.jsonl:{line % 100 + 1} " in store.origin(len(FIRSTS) - 1)
+    (tmp_path / "recipe.yaml").write_text("{sources: [one], seq_len: 8, layout: pad, shuffle: false}")
+    shown = run("peek", tmp_path / "recipe.yaml", "--row", len(FIRSTS) - 2)[1]
+    assert f"{line // 100}.jsonl:{line % 100 + 1} " in shown
     tokenize(corpus, "--dedup", "--threads=5", out=tmp_path / "five")
     assert tree(tmp_path / "five") == tree(tmp_path / "one")
     assert run("verify", tmp_path / "one")[0] == 0
