@@ -12,6 +12,20 @@ std::pair<nb::dlpack::dtype, const char*> type_of(const BatchArray& array) {
   return {nb::dtype<int32_t>(), "int32"};
 }
 
+// An array if all are numbers that one can hold, and otherwise a list.
+nb::object kept_values(const std::string& json) {
+  const auto values =
+      nb::cast<nb::list>(nb::module_::import_("json").attr("loads")(nb::bytes(json.data(), json.size())));
+  bool has_float = false;
+  for (const nb::handle value : values) {
+    int64_t whole = 0;
+    const bool is_float = nb::isinstance<nb::float_>(value);
+    if (!is_float && (nb::isinstance<nb::bool_>(value) || !nb::try_cast(value, whole, false))) return values;
+    has_float |= is_float;
+  }
+  return nb::module_::import_("numpy").attr("array")(values, has_float ? "float64" : "int64");
+}
+
 }  // namespace
 
 nb::dict to_dict(const Batch& batch) {
@@ -29,6 +43,7 @@ nb::dict to_dict(const Batch& batch) {
   }
   for (const auto& [name, number] : batch.numbers) result[key(name)] = number;
   for (const auto& [name, flag] : batch.flags) result[key(name)] = flag;
+  for (const auto& [name, json] : batch.kept) result[key(name)] = kept_values(json);
   return result;
 }
 

@@ -1,5 +1,6 @@
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -7,6 +8,7 @@
 #include "bindings/channel.hpp"
 #include "chat/jinja/printing.hpp"
 #include "documents/chat_encoder.hpp"
+#include "documents/preference_encoder.hpp"
 
 namespace tokenloom::bindings {
 namespace {
@@ -73,6 +75,23 @@ void bind_chat_template(nb::module_& module) {
              });
 }
 
+void bind_preference(nb::module_& module) {
+  nb::class_<PreferenceOptions>(module, "PreferenceOptions")
+      .def(nb::init<>())
+      .def_rw("is_paired", &PreferenceOptions::is_paired)
+      .def_rw("as_chat", &PreferenceOptions::as_chat)
+      .def_rw("bos", &PreferenceOptions::bos)
+      .def_rw("eos", &PreferenceOptions::eos)
+      .def_rw("eos_text", &PreferenceOptions::eos_text)
+      .def_rw("ignored_beside_text", &PreferenceOptions::ignored_beside_text);
+  module.def("preference_encoder", [](const Handle<Tokenizer>& tokenizer, PreferenceOptions options,
+                                      const ChatOptions& chat, const Holdout& holdout) {
+    options.chat = chat;
+    options.chat.holdout = holdout;
+    return Handle<RecordEncoder>{preference_encoder(tokenizer.shared, std::move(options))};
+  });
+}
+
 }  // namespace
 
 void bind_chat(nb::module_& module) {
@@ -84,7 +103,6 @@ void bind_chat(nb::module_& module) {
       .value("all", ChatOptions::Loss::kAll);
   nb::class_<ChatOptions>(module, "ChatOptions")
       .def(nb::init<>())
-      .def_rw("markers", &ChatOptions::markers)
       .def_rw("special_text", &ChatOptions::special_text)
       .def_rw("fields", &ChatOptions::fields)
       .def_rw("prompt", &ChatOptions::prompt)
@@ -94,16 +112,21 @@ void bind_chat(nb::module_& module) {
       .def_rw("loss", &ChatOptions::loss)
       .def_rw("splits_turns", &ChatOptions::splits_turns)
       .def_rw("prompts_only", &ChatOptions::prompts_only)
-      .def_rw("holds_out_by_prompt", &ChatOptions::holds_out_by_prompt);
-  module.def(
-      "chat_encoder", [](const Handle<Tokenizer>& tokenizer, ChatOptions options, const Template& usual,
-                         const Template& for_tools, const Holdout& holdout, const Host& host) {
+      .def_rw("holds_out_by_prompt", &ChatOptions::holds_out_by_prompt)
+      .def("with_templates", [](ChatOptions options, const Template& usual, const Template& for_tools,
+                                std::vector<std::pair<std::string, TokenId>> markers, const Host& host) {
         options.usual_template = usual.shared;
         options.tool_template = for_tools.shared;
-        options.holdout = holdout;
+        options.markers = std::move(markers);
         options.fallback = fallback_through(host);
+        return options;
+      });
+  module.def(
+      "chat_encoder", [](const Handle<Tokenizer>& tokenizer, ChatOptions options, const Holdout& holdout) {
+        options.holdout = holdout;
         return Handle<RecordEncoder>{std::make_shared<ChatEncoder>(tokenizer.shared, std::move(options))};
       });
+  bind_preference(module);
   module.def("trace_chat", [](const Handle<RecordEncoder>& encoder, const nb::bytes& record) {
     const std::string_view bytes(record.c_str(), record.size());
     const ReleasedGil released;

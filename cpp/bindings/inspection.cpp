@@ -25,7 +25,7 @@ Numbers new_documents(const Step& step) {
   std::vector<uint64_t> values;
   for (const Row& row : step.rows) {
     for (const Piece& piece : row.pieces) {
-      if (piece.first) values.insert(values.end(), {piece.document.source, piece.document.full_length()});
+      if (piece.first) values.insert(values.end(), {piece.document.source, piece.document.full_width()});
     }
   }
   return to_array(std::move(values));

@@ -8,6 +8,7 @@
 #include "documents/field_format.hpp"
 #include "documents/field_holdout.hpp"
 #include "documents/ids_encoder.hpp"
+#include "documents/kept_fields.hpp"
 #include "documents/prompt_encoders.hpp"
 #include "documents/record_checker.hpp"
 #include "tokenloom/text_encoder.hpp"
@@ -74,6 +75,9 @@ void bind_templates(nb::module_& module) {
   });
   module.def("hold_out_by_field", [](const Encoder& inner, const std::string& field, const Holdout& holdout) {
     return Encoder{hold_out_by_field(inner.shared, field, holdout)};
+  });
+  module.def("keep_fields", [](const Encoder& inner, const std::vector<std::string>& names) {
+    return Encoder{keep_fields(inner.shared, names)};
   });
   bind_prompts(module);
   bind_chat(module);

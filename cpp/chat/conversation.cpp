@@ -24,14 +24,6 @@ constexpr std::pair<std::string_view, Role> kRoles[] = {
 };
 constexpr std::string_view kExample = R"({"role": "user", "content": "..."})";
 
-Role role_of(std::string_view name) {
-  const auto is_same = [](char given, char lower) { return (given | 0x20) == lower; };
-  for (const auto& [spelling, role] : kRoles) {
-    if (std::ranges::equal(name, spelling, is_same)) return role;
-  }
-  return Role::kOther;
-}
-
 // Names a message in an error.
 struct Place {
   std::string_view field;
@@ -53,7 +45,10 @@ class Reader {
     } else {
       add_turns(record.prompt, "user", "the prompt");
       prompt_size = messages_.size();
-      add_turns(record.completion, "assistant", "the completion");
+      add_turns(record.completion, "assistant", record.rejected.is_given() ? "`chosen`" : "the completion");
+      out_.completion_size = messages_.size() - prompt_size;
+      add_turns(record.rejected, "assistant", "`rejected`");
+      out_.rejected_size = messages_.size() - prompt_size - out_.completion_size;
     }
     const bool lacks_reply = messages_.empty() || messages_.back().role != Role::kAssistant;
     // Sides of a holdout never move, so its hash leaves out what a later release began to read.
@@ -297,6 +292,14 @@ void remove_null_members(Value dict) {
   const auto is_null = [](const Entry& entry) { return entry.value.kind == Kind::kNone; };
   dict.dict->size = static_cast<uint32_t>(std::remove_if(dict.dict->begin(), dict.dict->end(), is_null) -
                                           dict.dict->begin());
+}
+
+Role role_of(std::string_view name) {
+  const auto is_same = [](char given, char lower) { return (given | 0x20) == lower; };
+  for (const auto& [spelling, role] : kRoles) {
+    if (std::ranges::equal(name, spelling, is_same)) return role;
+  }
+  return Role::kOther;
 }
 
 std::string_view role_name(const Message& message) { return bytes_of(*member(message.fields, "role").text); }

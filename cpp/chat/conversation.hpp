@@ -20,6 +20,7 @@ struct Message {
 // A record's fields: text as it is, and anything else parsed. Undefined where it has none.
 struct ChatRecord {
   Value messages, prompt, completion, system, tools, variables, label, chosen, history, functions;
+  Value rejected = {};  // An answer to compare with `completion`. Its messages follow that one's.
 };
 
 // The usual shapes of a chat record, brought to one.
@@ -31,6 +32,8 @@ struct Conversation {
   bool has_partial_weight = false;  // A reply's weight is neither 0 nor 1.
   bool is_rejected = false;         // KTO's `label: false`.
   uint32_t lone_surrogates = 0;
+  size_t completion_size = 0;  // How many of the last messages came of each of those fields.
+  size_t rejected_size = 0;
   uint64_t hash = 0;         // For a holdout.
   uint64_t prompt_hash = 0;  // For a store, which may later be parted either way.
 };
@@ -50,6 +53,7 @@ void read_conversation(const ChatRecord& record, const ReadingOptions& options, 
 void put(Heap& heap, Value dict, std::string_view key, Value value);
 void erase(Value dict, std::string_view key);
 void remove_null_members(Value dict);
+Role role_of(std::string_view name);
 std::string_view role_name(const Message& message);
 // The call or schema that a {"type": "function", "function": ...} holds, or else `item` itself.
 Value function_of(Value item);

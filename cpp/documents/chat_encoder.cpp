@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "chat/jinja/printing.hpp"
-#include "chat/omissions.hpp"
+#include "documents/conversation_renderer.hpp"
 #include "tokenloom/json.hpp"
 
 namespace tokenloom {
@@ -11,7 +10,6 @@ namespace {
 
 using chat::Omission;
 using chat::Role;
-using jinja::Value;
 using Status = RecordOutcome::Status;
 using Loss = ChatOptions::Loss;
 
@@ -34,31 +32,22 @@ constexpr std::string_view kNoStop =
     "the chat template writes no stop token after a reply, so the model cannot learn to stop: end each reply "
     "with {{ eos_token }} in the template\n";
 
-uint32_t& count_of(Omission::Kind kind, RecordOutcome& outcome) {
-  using enum Omission::Kind;
-  if (kind == kReasoning) return outcome.reasoning_omitted;
-  if (kind == kCall) return outcome.tool_calls_omitted;
-  return kind == kTool ? outcome.tools_omitted : outcome.messages_omitted;
-}
-
 }  // namespace
 
 // One call's work: renders each record, and then tokenizes them all.
-class ChatEncoder::Batch {
+class ChatEncoder::Batch : ConversationRenderer {
  public:
   Batch(const ChatEncoder& encoder, std::span<const RawRecord> records, bool traces = false)
-      : encoder_(encoder),
+      : ConversationRenderer(encoder.options_),
+        encoder_(encoder),
         traces_(traces),
-        options_(encoder.options_),
-        fields_(records, options_.fields),
-        reading_{options_.system,
-                 options_.holdout.active() ? chat::Hashed::kMessages : chat::Hashed::kNothing} {
+        fields_(records, options_.fields) {
     texts_.reserve(records.size());
     for (size_t record = 0; record < records.size(); ++record) {
       const size_t first = texts_.size();
       try {
         fields_.read(record);
-        heap_.reset(jinja::Limits::for_record(records[record].bytes.size()));
+        start(records[record]);
         add_record();
         for (RecordOutcome& outcome : std::span(result_.outcomes).subspan(first)) {
           outcome.text_hash = conversation_.hash;
@@ -122,15 +111,8 @@ class ChatEncoder::Batch {
     return result_.outcomes.back();
   }
 
-  Value value_of(Field field, uint32_t& lone_surrogates) {
-    if (!fields_.has(field)) return {};
-    const auto& [type, bytes, replaced] = fields_[field];
-    return type == FieldValue::Type::kString ? heap_.text(bytes) : from_json(heap_, bytes, lone_surrogates);
-  }
-
   void read_conversation() {
-    uint32_t lone_surrogates = fields_.lone_surrogates();
-    const auto value = [&](Field field) { return value_of(field, lone_surrogates); };
+    const auto value = [&](Field field) { return value_of(fields_, field); };
     chat::ChatRecord record{value(kMessages),
                             {},
                             {},
@@ -155,12 +137,11 @@ class ChatEncoder::Batch {
       }
       options_.ignored.add_warnings(fields_, warnings_);
     }
-    chat::read_conversation(record, reading_, heap_, conversation_);
-    conversation_.lone_surrogates += lone_surrogates;
+    read(record);
+    conversation_.lone_surrogates += fields_.lone_surrogates();
   }
 
   void add_record() {
-    warnings_.clear();
     read_conversation();
     std::vector<chat::Message>& messages = conversation_.messages;
     if (options_.holdout.active() &&
@@ -171,9 +152,7 @@ class ChatEncoder::Batch {
     if (conversation_.is_rejected && !options_.prompts_only) {
       return attach_warnings(std::string(kRejectedWarning), add_row(Status::kEmpty), result_);
     }
-    template_ = (conversation_.tools.is_given() ? options_.tool_template : options_.usual_template).get();
-    respell(conversation_, template_->spelling, heap_);
-    label_origins(conversation_, origins_);
+    prepare();
     if (conversation_.has_partial_weight) warnings_ += kPartialWeight;
 
     bool is_last_reply = true;
@@ -206,14 +185,8 @@ class ChatEncoder::Batch {
   void add_document(size_t count, size_t first_new) {
     RecordOutcome& outcome = add_row(count > 0 ? Status::kDocument : Status::kEmpty);
     if (count == 0) return;
-    const chat::Rendering rendering =
-        template_->render(conversation_, origins_, count, options_.prompts_only, heap_, options_.fallback);
     RenderedText& text = texts_.back();
-    text.text = rendering.text;
-    if (options_.special_text == SpecialText::kPlain) {
-      text.verbatim.reserve(count + 2);
-      template_->find_typed_text(rendering, text.verbatim);
-    }
+    const chat::Rendering rendering = render(count, options_.prompts_only, text);
     outcome.unlabelled = options_.prompts_only;
     if (!options_.prompts_only) mark_trained(rendering, first_new, text);
     outcome.text_bytes = text.text.size();
@@ -253,35 +226,13 @@ class ChatEncoder::Batch {
     }
   }
 
-  void note_omissions(const chat::Rendering& rendering, size_t first_new, RecordOutcome& outcome) {
-    using enum Omission::Kind;
-    find_omissions(rendering, omissions_);
-    for (const Omission& omission : omissions_) {
-      if (omission.kind == kTool ? first_new > 0 : omission.index < first_new) continue;
-      ++count_of(omission.kind, outcome);
-      if (const std::string line = warning_for(omission, conversation_);
-          warnings_.find(line) == std::string::npos)
-        warnings_ += line;
-    }
-  }
-
   const ChatEncoder& encoder_;
   const bool traces_;
-  const ChatOptions& options_;
   RecordFields fields_;
-  const chat::ReadingOptions reading_;
   std::vector<RenderedText> texts_;  // One for each outcome.
   std::vector<Trace> traced_;
   EncodedRecords result_;
-
-  // Of the current record.
-  jinja::Heap heap_;
-  const chat::ChatTemplate* template_ = nullptr;
-  chat::Conversation conversation_;
-  chat::Origins origins_;
-  std::vector<chat::Turn> turns_;
-  std::vector<Omission> omissions_;
-  std::string warnings_;
+  std::vector<chat::Turn> turns_;  // Of the current record.
 };
 
 ChatEncoder::ChatEncoder(std::shared_ptr<const Tokenizer> tokenizer, ChatOptions options)

@@ -1,15 +1,25 @@
 #include "loader/row_format.hpp"
 
+#include "batching/kept_batcher.hpp"
+#include "batching/preference_batcher.hpp"
 #include "tokenloom/causal_rows.hpp"
 
 namespace tokenloom {
+namespace {
+
+std::shared_ptr<const Batcher> document_batcher(const Spec& spec) {
+  if (spec.option("layout")->text("kind") == "records") return record_batcher();
+  if (spec.has("preference")) return preference_batcher(spec);
+  return causal_batcher(spec, spec.count("seq_len"));
+}
+
+}  // namespace
 
 std::shared_ptr<const RowFormat> row_format(const Spec& spec) {
   if (spec.has("denoisers"))
     return std::make_shared<RowFormat>(RowFormat{example_layout(spec), example_batcher(spec)});
-  const bool untokenized = spec.option("layout")->text("kind") == "records";
-  return std::make_shared<RowFormat>(RowFormat{
-      document_layout(spec), untokenized ? record_batcher() : causal_batcher(spec, spec.count("seq_len"))});
+  return std::make_shared<RowFormat>(
+      RowFormat{document_layout(spec), with_kept_fields(document_batcher(spec), spec)});
 }
 
 std::shared_ptr<const RowFormat> causal_rows(const CausalOptions& options) {

@@ -48,7 +48,8 @@ class DocumentLayout final : public Layout {
         pad_rule_(PadRule::of(spec, spec.count("seq_len"))),
         inputs_(spec.count("seq_len") - spec.has("row_bos")),
         width_(inputs_ + spec.flag("next_token_targets")),
-        fit_{overflow_of(layout), width_, spec.flags("split_sources"), spec.count("seq_len")},
+        fit_{spec.has("preference") ? Fit::Overflow::kDrop : overflow_of(layout), width_,
+             spec.flags("split_sources"), spec.count("seq_len")},
         segments_(SegmentRule::of(spec)) {
     if (spec.count("seq_len") == 0 || width_ == 0) throw RecipeError("seq_len leaves no room for a token");
     const uint64_t widest = spec.flag("next_token_targets") ? spec.count("seq_len") : width_;
@@ -69,7 +70,8 @@ class DocumentLayout final : public Layout {
   }
 
   void finish(Row& row, uint64_t /*key*/) const override {
-    if (kind_ != "records") row.padding = inputs_ - std::min(inputs_, row.tokens() - overhang(row));
+    const uint64_t places = !row.pieces.empty() && row.pieces[0].document.is_pair ? 2 * inputs_ : inputs_;
+    if (kind_ != "records") row.padding = places - std::min(places, row.tokens() - overhang(row));
   }
 
   std::unique_ptr<Packer> open(DocumentQueue& queue, const PackerPosition& from) const override {

@@ -35,7 +35,7 @@ void StoredDocument::apply_flags(Document& document) const {
   document.has_stored_loss = (flags & IndexEntry::kMasked) != 0;
   document.first_loss = first_loss;
   document.unlabelled = (flags & IndexEntry::kUnlabelled) != 0;
-  document.is_pair = (flags & IndexEntry::kPair) != 0;
+  document.is_pair = (flags & IndexEntry::kPair) != 0 && annotation.second > 0;
   document.annotation = annotation;
   if ((flags & IndexEntry::kLacksBos) != 0) document.bos.reset();
   if ((flags & IndexEntry::kLacksEos) != 0) document.eos.reset();

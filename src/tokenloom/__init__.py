@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from .recipe.orders import Indexed, Streaming
     from .recipe.recipe import Cache, Shuffle
     from .recipe.source import Holdout, Source
-    from .recipe.templates import Chat, Completion, Instruction, Text, Tokens
+    from .recipe.templates import Chat, Completion, Instruction, Preference, Text, Tokens
     from .store import Store
     from .tokenizer import Tokenizer
     from .training import causal_mask, sequence_accuracy
@@ -43,6 +43,7 @@ __all__ = [
     "Loader",
     "Pad",
     "Phase",
+    "Preference",
     "PrefixLM",
     "RecipeError",
     "Shuffle",
@@ -71,7 +72,7 @@ _HOMES = {
     "recipe.orders": ["Indexed", "Streaming"],
     "recipe.recipe": ["Cache", "Shuffle"],
     "recipe.source": ["Holdout", "Source"],
-    "recipe.templates": ["Chat", "Completion", "Instruction", "Text", "Tokens"],
+    "recipe.templates": ["Chat", "Completion", "Instruction", "Preference", "Text", "Tokens"],
     "store": ["Store"],
     "tokenizer": ["Tokenizer"],
     "training": ["causal_mask", "sequence_accuracy"],

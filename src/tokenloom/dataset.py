@@ -7,17 +7,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, SupportsIndex
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .errors import RecipeError
 from .loader.computed_rows import ComputedRows
 from .loader.copied_rows import CopiedRows
+from .loader.single_rows import stack_rows
 from .loader.stepper import Stepper
 from .recipe.files import RecipeLike, override_recipe
 from .recipe.layouts import varies_in_width
 from .recipe.recipe import make_recipe
 
-Row = dict[str, NDArray[np.int64]]
+Row = dict[str, Any]
 
 _TOKENS_PER_STEP = 1 << 17
 
@@ -74,7 +74,7 @@ class Dataset:
     @staticmethod
     def collate(rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         """Stacks rows into the batch that a loader would give, with the keys that `boundaries` adds to it."""
-        batch: dict[str, Any] = {name: np.stack([row[name] for row in rows]) for name in rows[0]}
+        batch = stack_rows(rows)
         if "position_ids" in batch:
             positions = batch["position_ids"].ravel()
             edges = np.append(np.flatnonzero(positions == 0), positions.size).astype(np.int32)

@@ -17,6 +17,7 @@ from .host import Host
 from .templates import Encoding, NamedField
 
 _FIRST_RECORDS = 1000
+_FEW_RECORDS = 100
 _MOST_LISTED = 24
 
 
@@ -38,6 +39,14 @@ def check_named_fields(source_name: str, listing: Listing, named: Sequence[Named
         if field.is_required:
             raise RecipeError(printable(message))
         warn(message)
+
+
+def has_field(listing: Listing, name: str) -> bool:
+    """For a field that nearly every record would have, if any."""
+    if not _can_look_into(listing):
+        return False
+    with _first_records(listing, None) as records:
+        return any(name in record for record in itertools.islice(records, _FEW_RECORDS))
 
 
 def fields_to_read(listing: Listing, encoding: Encoding) -> list[list[str]]:

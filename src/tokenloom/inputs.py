@@ -4,24 +4,26 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from typing import TypeVar
 
 from . import _core
 from .catalog import Listing, resolve
 from .errors import RecipeError
-from .first_records import check_named_fields, fields_to_read
+from .first_records import check_named_fields, fields_to_read, has_field
 from .host import Host
 from .recipe.checks import parse_option
 from .recipe.source import Holdout, Source
-from .recipe.templates import TEMPLATES, Chat, Completion, Instruction, Template, Text
+from .recipe.templates import TEMPLATES, Chat, Completion, Instruction, Preference, Template, Text
 from .selection import Selection
 from .store import Documents, open_documents
 from .templates import TEXT_FIELDS, Encoding, NamedField, named_fields, plan_encoding
 from .tokenizer import Tokenizer, details
 
 InputType = TypeVar("InputType", bound="Input")
+
+_WITH_PROMPT = frozenset({Chat.kind, Completion.kind, Instruction.kind, Preference.kind})
 
 
 @dataclasses.dataclass
@@ -33,6 +35,16 @@ class Input:
     documents: Documents | None = None  # If it is tokenized already.
 
     def __post_init__(self) -> None:
+        template = self.template
+        # Whether batches have margins is settled before the first, so that all have the same keys.
+        if (
+            isinstance(template, Preference)
+            and template.is_paired
+            and not template.margin_field
+            and not self.documents
+            and has_field(self.listing, "margin")
+        ):
+            self.template = dataclasses.replace(template, margin_field="margin")
         self.selection = Selection(self.source, self.name, self.listing, self.template)
 
     @classmethod
@@ -53,11 +65,11 @@ class Input:
         made = cls(source, name, listing, template, documents)
         if documents and (by := made.holdout_by):
             kinds = documents.template_kinds
-            if by != "prompt" or not kinds or not kinds <= {Chat.kind, Completion.kind, Instruction.kind}:
+            if by != "prompt" or not kinds or not kinds <= _WITH_PROMPT:
                 raise RecipeError(
                     f"source {name!r} is already tokenized and has no fields, so its holdout cannot go by "
-                    f"{by!r}: read its records instead. A store of chat, completion or instruction records "
-                    "takes `by: prompt`"
+                    f"{by!r}: read its records instead. A store of chat, completion, instruction or "
+                    "preference records takes `by: prompt`"
                 )
         return made
 
@@ -79,7 +91,7 @@ class Input:
     @property
     def _holdout_field(self) -> str | None:
         """For a template that has no prompt, `by: prompt` names a field like any other."""
-        has_prompt = isinstance(self.template, Chat | Completion | Instruction)
+        has_prompt = self.template.kind in _WITH_PROMPT
         return None if self.holdout_by == "prompt" and has_prompt else self.holdout_by
 
     def plan_encoding(
@@ -89,6 +101,7 @@ class Input:
         ignore_index: int = -100,
         hashed: bool = False,
         boundaries: bool = False,
+        keep: Sequence[str] = (),
     ) -> Encoding:
         """`hashed` asks for each text's hash, which a store keeps."""
         by_prompt, field = self.holdout_by == "prompt", self._holdout_field
@@ -102,11 +115,12 @@ class Input:
             boundaries,
             by_prompt,
         )
-        of_holdout = [NamedField(field, "the holdout's `by`", True)] if field else []
+        further = [NamedField(field, "the holdout's `by`", True)] if field else []
+        further += [NamedField(name, "keep", True) for name in keep]
         check_named_fields(self.name, self.listing, self.selection.named_fields)
-        check_named_fields(self.name, self.listing, named_fields(self.template) + of_holdout)
-        fields = fields_to_read(self.listing, encoding) + [[named.name] for named in of_holdout]
-        return dataclasses.replace(encoding, fields=fields)
+        check_named_fields(self.name, self.listing, named_fields(self.template) + further)
+        fields = fields_to_read(self.listing, encoding) + [[named.name] for named in further]
+        return dataclasses.replace(encoding, fields=fields, keep=tuple(keep))
 
     def encoders_holdout(self, hashed: bool) -> _core.Holdout:
         """An encoder hashes its texts only for a holdout, so `hashed` gives it one that keeps everything."""
@@ -123,6 +137,8 @@ class Input:
         encoder = encoding.open(services.tokenizer, self.encoders_holdout(hashed), services.stack)
         if field:
             encoder = _core.hold_out_by_field(encoder, field, self.holdout)
+        if encoding.keep:
+            encoder = _core.keep_fields(encoder, list(encoding.keep))
         return self._open_selected(encoding.fields, encoder, services)
 
     def open_untokenized(

@@ -16,13 +16,13 @@ bool fit_document(const RowSetup& setup, Document& document, ReadCounts& counts)
   return fit_document(setup.fit, document, counts);
 }
 
-// A pass is one permutation. Its rows depend on seq_len only where that leaves a masked document no loss.
+// A pass is one permutation. Its rows depend on seq_len only where that drops a masked document.
 class SingleRows final : public SourceRows {
  public:
   SingleRows(const RowSetup& setup, Workers& workers)
       : setup_(setup),
         selection_(setup.source, 0, workers,
-                   setup.source.is_masked && setup.fit.overflow == Fit::Overflow::kTruncate ? &setup_.fit
+                   setup.source.is_masked && setup.fit.overflow >= Fit::Overflow::kTruncate ? &setup_.fit
                                                                                             : nullptr) {
     if (setup.length_group == 0) return;
     const LengthOrder order = {setup.length_group, setup.shuffle ? setup.key : 0};

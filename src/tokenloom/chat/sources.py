@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import RecipeError
-from ..recipe.templates import Chat, is_jinja
+from ..recipe.templates import ChatSettings, is_jinja
 from ..tokenizer import details
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ _TOKEN_VARIABLES = (
 )
 
 
-def template_sources(template: Chat, tokenizer: Tokenizer) -> dict[str, str]:
+def template_sources(template: ChatSettings, tokenizer: Tokenizer) -> dict[str, str]:
     """The default template, and the one for conversations with tools where the tokenizer has one."""
     given = template.chat_template
     if given is not None:
@@ -34,7 +34,8 @@ def template_sources(template: Chat, tokenizer: Tokenizer) -> dict[str, str]:
     if not sources.get("default"):
         raise RecipeError(
             "the tokenizer has no chat template: use the tokenizer of the instruction-tuned model, or give "
-            "one as text or as a file, as in `template: {kind: chat, chat_template: chat.jinja}`"
+            "one as text or as a file, as in "
+            f"`template: {{kind: {template.kind}, chat_template: chat.jinja}}`"
         )
     return sources
 

@@ -41,7 +41,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=values.not_empty,
         metavar="TEMPLATE",
         help="how a record becomes a document, whose loss mask the store then keeps: chat, instruction, "
-        "completion, tokens, or a YAML mapping such as '{kind: chat, loss: last}' (default: text)",
+        "completion, preference, tokens, or a YAML mapping such as '{kind: chat, loss: last}' "
+        "(default: text)",
     )
     add("--input-format", metavar="FORMAT", help="the inputs' format, where their names do not tell it")
     add("--config", metavar="NAME", help="a dataset's configuration")
@@ -151,10 +152,14 @@ def _format(text: str) -> str:
 def _parse_template(text: str) -> Template:
     from ..recipe.checks import parse_option
     from ..recipe.files import read_flag
-    from ..recipe.templates import TEMPLATES, Chat, is_jinja
+    from ..recipe.templates import TEMPLATES, Chat, Preference, is_jinja
 
     template = parse_option(read_flag(text, "--template"), TEMPLATES, "--template")
-    if isinstance(template, Chat) and (given := str(template.chat_template or "")) and not is_jinja(given):
+    if (
+        isinstance(template, Chat | Preference)
+        and (given := str(template.chat_template or ""))
+        and not is_jinja(given)
+    ):
         # A Ray worker has another working folder.
         return dataclasses.replace(template, chat_template=os.path.abspath(os.path.expanduser(given)))
     return template

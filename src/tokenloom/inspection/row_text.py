@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import json
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -43,12 +44,20 @@ def span_text(span: Span) -> str:
 
 def counts_line(sequence: dict[str, Any]) -> str:
     tokens = sequence["width"] - sequence["padding"]
-    loss = f"{sequence['loss']:,} with loss, " if sequence["name"] == "tokens" else ""
+    loss = f"{sequence['loss']:,} with loss, " if sequence["name"] not in ("inputs", "targets") else ""
     return f"{tokens:,} {sequence['name']}, {loss}{sequence['padding']:,} padding"
 
 
+def value_lines(row: Row) -> list[str]:
+    """A row's label, margin and kept fields."""
+    return [
+        one_line(f"{name}: {json.dumps(value, ensure_ascii=False)}")
+        for name, value in row.get("values", {}).items()
+    ]
+
+
 def places_pieces(row: Row) -> bool:
-    """False where a denoiser has cut the pieces up, so that no stretch of the row is one piece."""
+    """False where no stretch of the row is one piece: in a pair, and where a denoiser has cut them up."""
     return any(part["piece"] is not None for sequence in row["sequences"] for part in sequence["parts"])
 
 
@@ -93,6 +102,7 @@ class Terminal:
         yield f"{self._paint(title, _BOLD)}: {'; '.join(facts)}"
         if not placed:
             yield from (f"from {self._origin(piece)}" for piece in pieces)
+        yield from (self._paint(f"  {line}", _DIM) for line in value_lines(row))
         for sequence in sequences:
             yield from self._sequence(sequence, pieces if placed else None)
 

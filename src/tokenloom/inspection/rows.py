@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from ..loader.single_rows import by_row
 from ..loader.stepper import Stepper
 from ..recipe.layouts import Concat
 from ..recipe.objectives import Denoising
@@ -61,11 +62,15 @@ def describe_row(stepper: Stepper, step: _core.Step, number: int, decoder: SpanD
     plan, batch, [pieces] = stepper.plan, step.batch(), step.rows()
     row_bos = isinstance(plan.layout, Concat) and plan.layout.row_bos
     aligned = not isinstance(plan.recipe.objective, Denoising)  # A denoiser cuts the pieces up.
+    aligned &= not (plan.preference and plan.preference["paired"])
+    arrays, kept = by_row(batch, plan)
     multiple = plan.recipe.pad_documents_to or 1
     sequences = []
     for sequence in read_sequences(batch, plan):
         parts = _piece_parts(sequence, pieces, row_bos, multiple) if aligned else _segment_parts(sequence)
         sequences.append(_describe_sequence(sequence, parts, decoder))
+    values = {name: value[0].item() for name, value in arrays.items() if value.ndim == 1}
+    values |= {name: value[0] for name, value in kept.items()}
     return {
         "row": number,
         "pieces": [
@@ -83,7 +88,8 @@ def describe_row(stepper: Stepper, step: _core.Step, number: int, decoder: SpanD
             for piece in pieces
         ],
         "sequences": sequences,
-        "arrays": {name: value[0].tolist() for name, value in batch.items() if np.ndim(value) == 2},
+        "arrays": {name: value[0].tolist() for name, value in arrays.items() if value.ndim > 1},
+        **({"values": values} if values else {}),
     }
 
 

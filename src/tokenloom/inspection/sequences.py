@@ -40,6 +40,8 @@ def read_sequences(batch: Mapping[str, Any], plan: Plan) -> list[Sequence]:
         return _from_seqio(batch, plan.vocabulary.eos)
     ids = batch["input_ids"]
     segments = batch.get("segment_ids", batch.get("attention_mask"))
+    if plan.preference:
+        return _from_preference(batch, plan.preference["paired"])
     if "targets" in batch:
         return [_with_targets(ids, segments, batch["targets"], recipe.ignore_index)]
     loss = batch["labels"] != recipe.ignore_index
@@ -47,6 +49,14 @@ def read_sequences(batch: Mapping[str, Any], plan: Plan) -> list[Sequence]:
         return [_encoder(ids, segments), Sequence("targets", batch["labels"], _through_last(loss), loss)]
     loss[:, 0] = False  # The model shifts the labels, and nothing comes before the first.
     return [Sequence("tokens", ids, segments, loss)]
+
+
+def _from_preference(batch: Mapping[str, Any], is_paired: bool) -> list[Sequence]:
+    loss = batch["completion_mask"] != 0
+    loss[:, 0] = False
+    names = ("chosen", "rejected") if is_paired else ("tokens",)
+    sides = (np.split(array, len(names)) for array in (batch["input_ids"], batch["attention_mask"], loss))
+    return [Sequence(*side) for side in zip(names, *sides, strict=True)]
 
 
 def _encoder(ids: Array, segments: Array) -> Sequence:

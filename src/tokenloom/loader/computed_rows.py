@@ -6,15 +6,13 @@ import json
 import os
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from .. import _core
 from .._threads import usable_cores
 from ..inputs import Services
 from ..state.progress import Progress
 from .engine import open_sources
 from .plan import Plan
+from .single_rows import by_row
 from .stats import report
 
 
@@ -41,10 +39,11 @@ class ComputedRows:
     def __len__(self) -> int:
         return self._size
 
-    def row(self, number: int) -> dict[str, NDArray[np.int64]]:
+    def row(self, number: int) -> dict[str, Any]:
         if os.getpid() != self._pid:  # A forked child has none of the threads that fetch.
             self._open()
-        return {name: value[0] for name, value in self._reader.read(number).items() if np.ndim(value) == 2}
+        arrays, _ = by_row(self._reader.read(number), self._plan)
+        return {name: value[0] for name, value in arrays.items()}
 
     def drawn_before(self, row: int) -> list[int]:
         """Each source's rows among the first `row`."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import mmap
 import os
 import tempfile
@@ -13,11 +14,12 @@ from numpy.typing import NDArray
 
 from .._cache import cache_folder
 from ..errors import DataError, RecipeError
+from .single_rows import by_row
 from .stepper import Stepper
 
 
 class CopiedRows:
-    """The file lies in the cache folder, and goes when the last user of it does."""
+    """The file lies in the cache folder, and goes when its last user does. Kept fields stay in memory."""
 
     def __init__(self, start: Stepper) -> None:
         self._build(start)
@@ -30,7 +32,7 @@ class CopiedRows:
         try:
             os.makedirs(folder, exist_ok=True)
             with tempfile.TemporaryFile(dir=folder) as file:
-                row_type = _write_rows(stepper, file)
+                row_type, self._kept = _write_rows(stepper, file)
                 file.flush()
                 self._map(os.dup(file.fileno()), row_type)
         except OSError as error:
@@ -52,9 +54,10 @@ class CopiedRows:
     def __len__(self) -> int:
         return len(self._rows)
 
-    def row(self, number: int) -> dict[str, NDArray[np.int64]]:
+    def row(self, number: int) -> dict[str, Any]:
         row = self._rows[number]
-        return {name: row[name].astype(np.int64) for name in row.dtype.names}
+        arrays = {name: _widened(row[name]) for name in row.dtype.names}
+        return arrays | {name: copy.deepcopy(values[number]) for name, values in self._kept.items()}
 
     def stats(self) -> dict[str, Any]:
         return self._stats
@@ -63,13 +66,13 @@ class CopiedRows:
         # A worker that is being spawned shares the file. Anywhere else, the rows are made again.
         if context.get_spawning_popen() is None:
             return {"start": self._start}
-        shared = (reduction.DupFd(self._descriptor), self._rows.dtype, self._stats)
+        shared = (reduction.DupFd(self._descriptor), self._rows.dtype, self._stats, self._kept)
         return {"start": self._start, "shared": shared}
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
         if "shared" not in pickled:
             return self._build(pickled["start"])
-        descriptor, row_type, self._stats = pickled["shared"]
+        descriptor, row_type, self._stats, self._kept = pickled["shared"]
         self._start = pickled["start"]
         self._map(descriptor.detach(), row_type)
 
@@ -78,21 +81,33 @@ class CopiedRows:
             close(self._descriptor)
 
 
-def _kept_type(name: str) -> type:
-    return np.int8 if name.endswith("mask") else np.int64 if name == "document_ids" else np.int32
+def _narrow_type(name: str, array: NDArray[Any]) -> Any:
+    if array.dtype != np.int64 or name == "document_ids":
+        return array.dtype
+    return np.int8 if name.endswith("mask") else np.int32
 
 
-def _write_rows(stepper: Stepper, file: IO[bytes]) -> np.dtype[Any]:
+def _widened(value: Any) -> Any:
+    return value.astype(np.int64) if value.dtype.kind == "i" else value
+
+
+def _write_rows(stepper: Stepper, file: IO[bytes]) -> tuple[np.dtype[Any], dict[str, list[Any]]]:
+    """Returns the type of a row in the file, and each kept field's values."""
+    all_kept: dict[str, list[Any]] = {}
     row_type = np.dtype([("input_ids", np.int32)])
     written = 0
     while (step := stepper.step()) is not None:
-        arrays = {name: value for name, value in step.batch().items() if np.ndim(value) == 2}
-        row_type = np.dtype([(name, _kept_type(name), array.shape[1:]) for name, array in arrays.items()])
+        arrays, kept = by_row(step.batch(), stepper.plan)
+        row_type = np.dtype(
+            [(name, _narrow_type(name, array), array.shape[1:]) for name, array in arrays.items()]
+        )
         rows = np.empty(step.position.row - written, row_type)
         for name, array in arrays.items():
-            if rows[name].dtype == np.int32 and array.max() >= 2**31:
+            if row_type[name].base == np.int32 and array.max() >= 2**31:
                 raise RecipeError(f"a Dataset holds ids below 2^31, and this recipe gives {array.max()}")
             rows[name] = array[: len(rows)]
         file.write(rows.data)
+        for name, values in kept.items():
+            all_kept.setdefault(name, []).extend(values[: len(rows)])
         written += len(rows)
-    return row_type
+    return row_type, all_kept

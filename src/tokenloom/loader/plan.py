@@ -14,16 +14,18 @@ from ..errors import RecipeError
 from ..first_records import check_named_fields
 from ..inputs import Input, list_files
 from ..recipe.checks import complete
-from ..recipe.layouts import Crop
+from ..recipe.layouts import Crop, Pad
 from ..recipe.recipe import Recipe
 from ..recipe.source import Source, source_names
 from ..recipe.spec import RECORDS_LAYOUT, Spec
-from ..recipe.templates import Chat, Text, Tokens, is_jinja
+from ..recipe.templates import Chat, Preference, Text, Tokens, is_jinja
 from ..store.documents import export_tokenizers
 from ..templates import Encoding
+from .batch_keys import check_keep
 from .exclusion import plan_exclusion
 from .indexed import check_order
 from .mixture import derive_reading, settle_mixture
+from .preference import derive_preference
 from .rows import SourceRole, check_prompts, choose_layout, derive_rows, has_one_document_a_row
 from .vocabulary import Vocabulary
 
@@ -68,7 +70,7 @@ def _anchored(source: Source, name: str) -> Source:
     """The source, with nothing left that depends on the working folder but the path, which gets listed."""
     template = source.template
     if (
-        isinstance(template, Chat)
+        isinstance(template, Chat | Preference)
         and (given := template.chat_template)
         and not (isinstance(given, str) and is_jinja(given))
     ):
@@ -109,7 +111,9 @@ class Plan:
         for planned in self.sources:
             self.vocabulary.check_export(planned.name, export_tokenizers(planned.listing))
         roles = [source.role for source in self.sources]
-        self.layout = choose_layout(recipe, roles)
+        self.preference = derive_preference(recipe, self.sources) if tokenize else None
+        self.layout = (recipe.layout or Pad()) if self.preference else choose_layout(recipe, roles)
+        check_keep(recipe, self.layout, self.sources, self.preference)
         check_prompts(self.layout, self.sources)
         check_order(recipe, self.layout, self.sources)
         mixes_by_documents = recipe.mix_by == "documents" and len(self.sources) > 1
@@ -117,6 +121,8 @@ class Plan:
             "documents_set_pace": not tokenize
             or mixes_by_documents
             or has_one_document_a_row(recipe, self.layout),
+            "preference": self.preference,
+            "kept": [{"name": name} for name in recipe.keep or ()],
             "by_size": not recipe.weighted,
             "signed_seed": (recipe.seed + 2**63) % 2**64 - 2**63,  # The engine's JSON has no larger integers.
             "in_turn": not recipe.weighted and not recipe.shuffle and recipe.effective_stop == "each_once",
@@ -178,9 +184,16 @@ class Plan:
                 crop_chars = self.recipe.seq_len + self.recipe.next_token_targets if by_chars else 0
                 tokenizer = self.vocabulary.tokenizer
                 source.encoding = source.plan_encoding(
-                    tokenizer, crop_chars, self.recipe.ignore_index, boundaries=self.recipe.boundaries
+                    tokenizer,
+                    crop_chars,
+                    self.recipe.ignore_index,
+                    boundaries=self.recipe.boundaries,
+                    keep=self.recipe.keep or (),
                 )
-            elif not source.documents.holds_eos and source.documents.template_kinds != {Chat.kind}:
+            elif not source.documents.holds_eos and source.documents.template_kinds not in (
+                {Chat.kind},
+                {Preference.kind},
+            ):
                 self.vocabulary.require_eos()
 
     def at_revisions(self, revisions: Mapping[str, str]) -> Plan:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from .. import _core
 from .._log import warn
 from ..errors import RecipeError
-from ..store.manifest import MASKED_VERSION, TEXT_VERSION
+from ..store.manifest import TEXT_VERSION
 from ..tokenizer import details
 from .files import create, finish
 
@@ -60,9 +60,9 @@ def id_bytes_for(id_count: int) -> int:
     return 2 if id_count <= 1 << 16 else 4
 
 
-def choose_framing(format: str, tokenizer: Tokenizer, is_masked: bool) -> Framing:
-    if is_masked:
-        return Framing(4, [], [], MASKED_VERSION)
+def choose_framing(format: str, tokenizer: Tokenizer, version: int) -> Framing:
+    if version != TEXT_VERSION:
+        return Framing(4, [], [], version)
     options = details(tokenizer).settings  # This command's, over those that an input store recorded.
     if format == "store":
         return Framing(id_bytes_for(tokenizer.vocab_size), [], [])

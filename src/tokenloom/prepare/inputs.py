@@ -15,6 +15,7 @@ from ..recipe.templates import Text
 from ..selection import Selection
 from ..store.documents import StoreDocuments
 from ..store.folder import listed_stores
+from ..store.manifest import TEXT_VERSION, version_for
 from ..tokenizer import Tokenizer, details, warn_if_transformers_differs
 from .files import digest
 from .settings import Settings
@@ -51,6 +52,7 @@ class Inputs:
                 )
         self.excluded = read_id_list(settings.exclude) if settings.exclude else None
         self.is_masked = self._check_masks()
+        self.version = self._choose_version()
         self.listings = {number: text.listing for number, text in self.texts.items()}
         self._stamps = self._read_stamps()
         self.tokenizer = self._load_tokenizer()
@@ -64,6 +66,19 @@ class Inputs:
         for folder in {os.path.dirname(file.path) for file in listing.files if not file.is_remote}:
             if os.path.join(os.path.realpath(folder), "").startswith(out):
                 raise RecipeError(f"{listing.label} has files inside --out. Give another output folder.")
+
+    def _choose_version(self) -> int:
+        """Of the store format, on which all inputs must agree."""
+        versions = {number: store.manifest.version for number, store in self.stores.items()}
+        for number, text in self.texts.items():
+            versions[number] = version_for([] if text.is_plain else [text.template.kind])
+        label_of = {version: self.labels[number] for number, version in versions.items()}
+        if len(label_of) > 1:
+            raise RecipeError(
+                f"{label_of[max(label_of)]} is preference data and {label_of[min(label_of)]} is not, and a "
+                "store holds one kind. Make two stores."
+            )
+        return max(label_of, default=TEXT_VERSION)
 
     def _check_masks(self) -> bool:
         """Whether the documents have loss masks. All must, or none."""

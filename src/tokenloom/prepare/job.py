@@ -71,7 +71,7 @@ class _Job:
         self._settings = settings = inputs.settings
         tokenizer = inputs.tokenizer
         self._runner: Runner | None = None
-        self._framing = formats.choose_framing(settings.format, tokenizer, inputs.is_masked)
+        self._framing = formats.choose_framing(settings.format, tokenizer, inputs.version)
         self._tokenizer_entry = TokenizerEntry(
             details(tokenizer).fingerprint,
             tokenizer.vocab_size,

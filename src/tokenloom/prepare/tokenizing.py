@@ -53,7 +53,7 @@ class Tokenizing(NamedTuple):
     @property
     def counts(self) -> tuple[str, ...]:
         filtered = ("filtered",) if any(text.source.where for text in self.texts.values()) else ()
-        return _COUNTS + filtered + (_TEMPLATE_COUNTS if self.version == MASKED_VERSION else ())
+        return _COUNTS + filtered + (_TEMPLATE_COUNTS if self.version >= MASKED_VERSION else ())
 
     def finished(self, group: Group) -> list[dict[str, Any]]:
         """The receipts of the group's shards, up to the first that is still to do."""

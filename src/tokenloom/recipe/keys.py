@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Literal, NamedTuple
 
 from ..errors import RecipeError
-from .checks import Option, check_choice, check_flag, parse_option, whole_number
+from .checks import Option, check_choice, check_flag, check_text, parse_option, whole_number
 
 # Takes a value in any spelling that a user may give, and the key's name. Returns it in its one form.
 Parse = Callable[[Any, str], Any]
@@ -42,6 +42,14 @@ def location(value: Any, name: str) -> Any:
     if not isinstance(path, str) or not path or "\0" in path:
         raise RecipeError(f"{name} must be a file's path or URL, not {reprlib.repr(value)}")
     return path if "://" in path else os.path.abspath(os.path.expanduser(path))
+
+
+def names(value: Any, name: str) -> tuple[str, ...] | None:
+    """Of a record's fields. One may stand alone."""
+    listed = value if isinstance(value, list | tuple) else [value]
+    for item in listed:
+        check_text(item, f"a field's name in {name}")
+    return tuple(dict.fromkeys(listed)) or None
 
 
 def choice(*choices: str) -> Parse:

@@ -12,7 +12,7 @@ from typing import Any, Literal, TypeVar
 
 from ..errors import RecipeError
 from .checks import Settings, parse_settings, token_count, whole_number
-from .keys import choice, flag, key, keys_of, location, number, option, optional
+from .keys import choice, flag, key, keys_of, location, names, number, option, optional
 from .layouts import LAYOUTS, Layout
 from .mixture import Phase, all_capped, check_mixes, parse_mix, parse_phases, row_limit
 from .objectives import OBJECTIVES, Denoising, Objective
@@ -92,6 +92,7 @@ class Recipe(Settings):
     exclude: str | None = key("runtime", None, optional(location), for_records=True)
     mix: Mapping[str, float] | None = key("given", None, optional(parse_mix), for_records=True)
     phases: tuple[Phase, ...] | None = key("given", None, optional(parse_phases))
+    keep: tuple[str, ...] | None = key("presentation", None, optional(names))
     mix_by: str = key("order", "tokens", choice("tokens", "documents"), for_records=True)
     run_length: int = key("order", 1, number(most=2**31 - 1), for_records=True)
     shuffle: Shuffle | Literal[False] = key("fixed", True, _parse_shuffle, for_records=True)

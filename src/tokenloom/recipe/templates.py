@@ -72,8 +72,35 @@ class Completion(_Template):
         check_choice(self.loss, ("response", "all"), "loss")
 
 
+class ChatSettings(_Template):
+    """The settings of the templates that render conversations. Each declares them, in its own order."""
+
+    chat_template: str | os.PathLike[str] | None
+    variables: Mapping[str, Any] | None
+    date: str
+    system: str | None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_formats(self)
+        if self.system is not None:
+            check_text(self.system, "system")
+        if self.chat_template is not None and not isinstance(self.chat_template, os.PathLike):
+            check_text(self.chat_template, "chat_template")
+        try:
+            self._set("date", datetime.date.fromisoformat(str(self.date)).isoformat())
+        except ValueError:
+            raise RecipeError(f"date must be a day such as '2025-01-01', not {self.date!r}") from None
+        if self.variables is not None:
+            self._set("variables", _checked_variables(self.variables))
+
+    def _changed(self) -> dict[str, Any]:
+        # A state compares the template's text, so that its file may move.
+        return {key: value for key, value in super()._changed().items() if key != "chat_template"}
+
+
 @dataclass(frozen=True, kw_only=True)
-class Chat(_Template):
+class Chat(ChatSettings):
     """A conversation as a chat template renders it: the tokenizer's, or one given as text or as a file."""
 
     kind = "chat"
@@ -94,26 +121,50 @@ class Chat(_Template):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _check_formats(self)
-        if self.system is not None:
-            check_text(self.system, "system")
-        if self.chat_template is not None and not isinstance(self.chat_template, os.PathLike):
-            check_text(self.chat_template, "chat_template")
         check_choice(self.loss, ("response", "last", "all"), "loss")
         check_choice(self.turns, ("together", "each"), "turns")
         check_flag(self.generation_prompt, "generation_prompt")
         if self.generation_prompt and self.loss != "response":
             raise RecipeError("with generation_prompt there are no labels, so `loss` cannot be set")
-        try:
-            self._set("date", datetime.date.fromisoformat(str(self.date)).isoformat())
-        except ValueError:
-            raise RecipeError(f"date must be a day such as '2025-01-01', not {self.date!r}") from None
-        if self.variables is not None:
-            self._set("variables", _checked_variables(self.variables))
 
-    def _changed(self) -> dict[str, Any]:
-        # A state compares the template's text, so that its file may move.
-        return {key: value for key, value in super()._changed().items() if key != "chat_template"}
+
+@dataclass(frozen=True, kw_only=True)
+class Preference(ChatSettings):
+    """A `prompt` with a `chosen` and a `rejected` answer, as text or as messages.
+
+    With `label_field`, a record has one `completion` instead, and that field says whether it is a good one.
+    """
+
+    kind = "preference"
+    prompt_field: str | None = None
+    chosen_field: str | None = None
+    rejected_field: str | None = None
+    margin_field: str | None = None
+    label_field: str | None = None
+    completion_field: str | None = None
+    prompt: str | None = None
+    as_chat: bool = False
+    chat_template: str | os.PathLike[str] | None = None
+    variables: Mapping[str, Any] | None = None
+    date: str = "2025-01-01"
+    system: str | None = None
+    system_field: str | None = None
+    tools_field: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_flag(self.as_chat, "as_chat")
+        if self.is_paired and self.completion_field:
+            raise RecipeError("a single completion needs a label: give `label_field` too")
+        for name in ("chosen_field", "rejected_field", "margin_field"):
+            if not self.is_paired and getattr(self, name):
+                raise RecipeError(
+                    f"with `label_field` a record has one completion and no pair: remove it, or `{name}`"
+                )
+
+    @property
+    def is_paired(self) -> bool:
+        return self.label_field is None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,9 +178,9 @@ class Tokens(_Template):
     loss_mask_field: str | None = None
 
 
-def _check_formats(template: Completion | Chat) -> None:
+def _check_formats(template: Completion | ChatSettings) -> None:
     for name in ("prompt", "completion"):
-        if getattr(template, name) is not None:
+        if getattr(template, name, None) is not None:
             split_format(getattr(template, name), name)
             if getattr(template, f"{name}_field") is not None:
                 raise RecipeError(f"give `{name}` or `{name}_field`, not both")
@@ -155,5 +206,5 @@ def is_jinja(text: str) -> bool:
     return "{{" in text or "{%" in text
 
 
-Template = Text | Instruction | Chat | Completion | Tokens
-TEMPLATES: tuple[type[Template], ...] = (Text, Instruction, Chat, Completion, Tokens)
+Template = Text | Instruction | Chat | Completion | Preference | Tokens
+TEMPLATES: tuple[type[Template], ...] = (Text, Instruction, Chat, Completion, Preference, Tokens)

@@ -7,7 +7,7 @@ import functools
 import json
 import os
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -37,6 +37,7 @@ class Documents:
     needs_eos = False  # To tell its documents apart.
     has_empty = False
     template_kinds: frozenset[str] = frozenset()  # Of a store that keeps the loss mask.
+    templates: Sequence[Mapping[str, Any]] = ()  # Their settings.
     tokenizer_fingerprint: str | None = None
     special_text: str | None = None
     bos_id: int | None = None
@@ -87,7 +88,8 @@ class StoreDocuments(Documents):
         self.token_count = sum(shard.tokens for manifest in manifests for shard in manifest.shards)
         self.stored_bytes = sum(file.size for manifest in manifests for file in manifest.files)
         self.has_empty = any(manifest.counts.get("empty") for manifest in manifests)
-        self.template_kinds = frozenset(one["kind"] for manifest in manifests for one in manifest.templates)
+        self.templates = [template for manifest in manifests for template in manifest.templates]
+        self.template_kinds = frozenset(template["kind"] for template in self.templates)
         self.tokenizer_fingerprint = tokenizer.fingerprint
         self.special_text = tokenizer.special_text
         self.bos_id, self.eos_id, self.pad_id = tokenizer.bos_id, tokenizer.eos_id, tokenizer.pad_id
@@ -158,8 +160,9 @@ def _check_alike(first: StoreFolder, other: StoreFolder) -> None:
             "tokens. Leave one out, or tokenize its text again"
         )
     if (theirs.version, theirs.id_bytes) != (ours.version, ours.id_bytes):
+        fault = "is preference data" if ours.templates and theirs.templates else "keeps a loss mask"
         raise RecipeError(
-            f"of {first.label} and {other.label}, only one keeps a loss mask. Give them as separate sources"
+            f"of {first.label} and {other.label}, only one {fault}. Give them as separate sources"
         )
     if theirs.tokenizer.special_text != ours.tokenizer.special_text:
         warn(f"{other.label} was made with special_text: {theirs.tokenizer.special_text}, which stays")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from .. import _core
@@ -16,12 +16,20 @@ EXPORT_NAME = ".tokenloom-export.json"
 TOKENIZER_FOLDER = "tokenizer"
 TEXT_VERSION = 1
 MASKED_VERSION = 2  # A template's documents, with their loss masks.
+ANNOTATED_VERSION = 3  # Preference data, with each document's label and parts.
 # The kinds of template whose documents never get these from a loader.
-WITHOUT_BOS = frozenset({"chat", "instruction"})
-WITHOUT_EOS = frozenset({"chat"})
+WITHOUT_BOS = frozenset({"chat", "instruction", "preference"})
+WITHOUT_EOS = frozenset({"chat", "preference"})
 
 UNFINISHED = "this store is unfinished. Wait for the command that makes it, or run that again."
 _REPAIR = "Copy the store again, or make it again with --overwrite."
+
+
+def version_for(template_kinds: Collection[str]) -> int:
+    """The earliest that can hold these templates' documents, so that the most releases read it."""
+    if "preference" in template_kinds:
+        return ANNOTATED_VERSION
+    return MASKED_VERSION if template_kinds else TEXT_VERSION
 
 
 class TokenizerEntry(NamedTuple):
@@ -78,7 +86,7 @@ class Manifest(NamedTuple):
 
     @property
     def version(self) -> int:
-        return MASKED_VERSION if self.templates else TEXT_VERSION
+        return version_for({template["kind"] for template in self.templates})
 
     def encode(self) -> bytes:
         """One member, or one entry of a list, to a line."""
@@ -138,10 +146,10 @@ def parse_manifest(data: bytes, path: str) -> tuple[Manifest, str]:
     """The checked manifest and its checksum, which stands for the whole store's content."""
     try:
         members = json.loads(data)
-        if members["version"] not in (TEXT_VERSION, MASKED_VERSION):
+        if members["version"] not in (TEXT_VERSION, MASKED_VERSION, ANNOTATED_VERSION):
             raise DataError(
                 f"{path}: the store has format version {members['version']!r}, and this release reads "
-                f"versions {TEXT_VERSION} and {MASKED_VERSION}. Upgrade tokenloom."
+                f"versions {TEXT_VERSION} to {ANNOTATED_VERSION}. Upgrade tokenloom."
             )
         if data != _sealed(data[:-_SEAL_BYTES]):
             raise DataError(f"{path}: the manifest is damaged: its checksum is wrong. {_REPAIR}")
@@ -154,7 +162,7 @@ def parse_manifest(data: bytes, path: str) -> tuple[Manifest, str]:
             files=[_entry(InputFile, entry) for entry in members["files"]],
             origins=[_entry(Origin, entry) for entry in members["origins"]],
             shards=[_entry(ShardEntry, entry) for entry in members["shards"]],
-            templates=members["templates"] if members["version"] == MASKED_VERSION else (),
+            templates=members["templates"] if members["version"] != TEXT_VERSION else (),
         )
         if not all(isinstance(template["kind"], str) for template in manifest.templates):
             raise ValueError("a template has no kind")

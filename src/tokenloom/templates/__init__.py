@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from .. import _core
 from ..errors import RecipeError
-from ..recipe.templates import Chat, Completion, Instruction, Template, Text, Tokens
+from ..recipe.templates import Chat, Completion, Instruction, Preference, Template, Text, Tokens
 from ..tokenizer import details
 from .encoding import Encoding, field_names, main_field
 from .fields import (
@@ -19,6 +19,7 @@ from .fields import (
     ignored_fields,
     named_fields,
 )
+from .preference import plan_preference
 
 if TYPE_CHECKING:
     from ..tokenizer import Tokenizer
@@ -52,13 +53,17 @@ def plan_encoding(
 
             return plan_chat(template, main_field(field, template.field), tokenizer, by_prompt)
     if field:
-        reply = "output_field" if isinstance(template, Instruction) else "completion_field"
+        reply = {"instruction": "output_field", "preference": "chosen_field"}.get(
+            template.kind, "completion_field"
+        )
         raise RecipeError(
             f"template {template.kind!r} reads several fields, so its source takes no `field`: rename them "
             f"in the template, as in {{kind: {template.kind}, {reply}: {field}}}"
         )
     if isinstance(template, Instruction):
         return _plan_instruction(template, tokenizer, by_prompt)
+    if isinstance(template, Preference):
+        return plan_preference(template, tokenizer, by_prompt)
     return _plan_completion(template, tokenizer, by_prompt)
 
 

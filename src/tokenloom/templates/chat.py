@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from .. import _core
 from ..chat import CompiledTemplate, Fallback, examine, template_sources, token_variables
 from ..errors import RecipeError
-from ..recipe.templates import Chat
+from ..recipe.templates import Chat, ChatSettings
 from ..tokenizer import details
 from .encoding import Encoding, field_names
 from .fields import LABEL_FIELDS, doubtful_fields, format_of, formatted_fields, ignored_fields
@@ -19,29 +19,47 @@ if TYPE_CHECKING:
     from ..tokenizer import Tokenizer
 
 
+class ChatTemplates:
+    """A source's chat templates, compiled and tried out."""
+
+    def __init__(self, settings: ChatSettings, tokenizer: Tokenizer) -> None:
+        sources = template_sources(settings, tokenizer)
+        variables = {**token_variables(tokenizer), **(settings.variables or {})}
+        eos = None if tokenizer.eos_id is None else tokenizer.id_to_token(tokenizer.eos_id)
+        self.fallback = Fallback(settings.date)
+        with self.fallback.serving() as channel:
+            self.found = {
+                name: examine(
+                    CompiledTemplate(source, variables, settings.date),
+                    channel,
+                    details(tokenizer).added_tokens,
+                    eos,
+                )
+                for name, source in sources.items()
+            }
+        digest = hashlib.sha256(json.dumps([sources, variables], sort_keys=True).encode())
+        self.fingerprint = digest.hexdigest()[:16]
+
+    def add_to(self, options: _core.ChatOptions, stack: ExitStack) -> _core.ChatOptions:
+        """A copy of `options` for one run of the engine."""
+        usual = self.found["default"]
+        return options.with_templates(
+            usual.template,
+            self.found.get("tool_use", usual).template,
+            sorted({pair for findings in self.found.values() for pair in findings.markers.items()}),
+            stack.enter_context(self.fallback.serving()),
+        )
+
+
 def plan_chat(template: Chat, field: str | None, tokenizer: Tokenizer, by_prompt: bool) -> Encoding:
-    sources = template_sources(template, tokenizer)
-    variables = {**token_variables(tokenizer), **(template.variables or {})}
-    eos = None if tokenizer.eos_id is None else tokenizer.id_to_token(tokenizer.eos_id)
-    fallback = Fallback(template.date)
-    with fallback.serving() as channel:
-        found = {
-            name: examine(
-                CompiledTemplate(source, variables, template.date),
-                channel,
-                details(tokenizer).added_tokens,
-                eos,
-            )
-            for name, source in sources.items()
-        }
-    if found["default"].hides_content and template.loss != "all" and not template.generation_prompt:
+    chat = ChatTemplates(template, tokenizer)
+    if chat.found["default"].hides_content and template.loss != "all" and not template.generation_prompt:
         raise RecipeError(
             "the chat template does not write each message's content in order, so even {% generation %} tags "
             "cannot say whose a reply is: mend it, or set loss: all"
         )
 
     options = _core.ChatOptions()
-    options.markers = sorted({pair for findings in found.values() for pair in findings.markers.items()})
     options.special_text = _core.SpecialText[details(tokenizer).special_text]
     options.fields = _record_fields(template, field)
     options.prompt, options.completion = format_of(template.prompt), format_of(template.completion)
@@ -57,10 +75,7 @@ def plan_chat(template: Chat, field: str | None, tokenizer: Tokenizer, by_prompt
     options.holds_out_by_prompt = by_prompt
 
     def open_encoder(core: _core.Tokenizer, holdout: _core.Holdout, stack: ExitStack) -> _core.RecordEncoder:
-        usual, for_tools = found["default"].template, found.get("tool_use", found["default"]).template
-        return _core.chat_encoder(
-            core, options, usual, for_tools, holdout, stack.enter_context(fallback.serving())
-        )
+        return _core.chat_encoder(core, chat.add_to(options, stack), holdout)
 
     def trace(record: bytes) -> str:
         with ExitStack() as stack:
@@ -81,10 +96,8 @@ def plan_chat(template: Chat, field: str | None, tokenizer: Tokenizer, by_prompt
         None,
         None,
         open_encoder,
-        runs_python=fallback.was_used,
-        fingerprint=hashlib.sha256(json.dumps([sources, variables], sort_keys=True).encode()).hexdigest()[
-            :16
-        ],
+        runs_python=chat.fallback.was_used,
+        fingerprint=chat.fingerprint,
         doubtful_fields={**doubtful_fields(ignored, is_flat), "chosen": needs_chosen},
         trace=trace,
     )

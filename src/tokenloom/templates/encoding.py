@@ -29,6 +29,8 @@ class Encoding:
     doubtful_fields: Mapping[str, Callable[[dict[str, Any]], bool]] = field(default_factory=dict)
     # For a conversation's record, where its messages are among its tokens: see ChatEncoder::trace.
     trace: Callable[[bytes], str] | None = None
+    # The record's fields that go to the batch as they are.
+    keep: tuple[str, ...] = ()
 
 
 def field_names(given: str | None, *usual: str) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from .. import _core
 from ..recipe.formats import split_format
-from ..recipe.templates import Template
+from ..recipe.templates import Preference, Template
 
 Record = dict[str, Any]
 
@@ -22,6 +22,14 @@ _SPARSE_FIELDS = (
     "attention_mask_field",
     "loss_mask_field",
 )
+_PREFERENCE_FIELDS = (
+    "prompt_field",
+    "chosen_field",
+    "rejected_field",
+    "margin_field",
+    "completion_field",
+    "label_field",
+)
 
 
 class NamedField(NamedTuple):
@@ -32,9 +40,9 @@ class NamedField(NamedTuple):
 
 def named_fields(template: Template) -> list[NamedField]:
     """Those whose absence no record would show."""
-    sparse = [
-        NamedField(name, key, False) for key in _SPARSE_FIELDS if (name := getattr(template, key, None))
-    ]
+    is_required = isinstance(template, Preference)
+    keys = _SPARSE_FIELDS + _PREFERENCE_FIELDS if is_required else _SPARSE_FIELDS
+    sparse = [NamedField(name, key, is_required) for key in keys if (name := getattr(template, key, None))]
     return sparse + [
         NamedField(name, f"the format `{key}`", True)
         for key in ("prompt", "completion")
