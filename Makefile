@@ -86,6 +86,9 @@ endef
 	@# The oldest transformers that the mixin takes, with the packages that it needs older.
 	$(PIP) --no-deps --upgrade --target .venv/oldest-transformers transformers==5.0.0 'huggingface_hub<2' \
 	  tokenizers==0.22.2 'httpx<1' 'httpcore<2'
+	@# References that run in a process of their own: see tests/support/apart.py.
+	$(PIP) --no-deps --upgrade --target .venv/apart 'tokenizers>=1.0.1,<1.1' 'mistral-common>=1.13,<1.14' \
+	  pillow pycountry pydantic-extra-types
 	touch $@
 
 .venv/benchmark-ready: .venv/dev-ready benchmarks/requirements.txt

@@ -4,8 +4,10 @@ import argparse
 import base64
 import ctypes
 import functools
+import json
 import os
 import random
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +18,7 @@ import numpy as np
 
 import tokenloom as tl
 from benchmarks.common import CORPUS, TOKENIZERS, print_table, read_texts
+from tests.support.pre_tokenizers import PRE_TOKENIZERS
 from tokenloom import _core
 
 ALL_TEXTS = ["en", "code", "ja", "zh"]
@@ -33,6 +36,7 @@ VOCABULARIES: dict[str, tuple[str, str, dict[str, list[str]]]] = {
     "sp-ja": ("Unigram", "sp-ja-unigram/spiece.model", {"sentencepiece": ["ja"]}),
     "bert": ("WordPiece", "bert-uncased/tokenizer.json", {"tokenizers": ["en"]}),
 }
+PATTERNS = ["nanochat", "cohere", "bloom", "falcon", "kimi", "deepseek-coder"]
 # The reference libraries get the start of a corpus, and so does tokenloom beside them.
 REFERENCE_BYTES = 25_000_000
 WARM_UP = ["hello " * 100]
@@ -140,6 +144,22 @@ def speed_rows(options: argparse.Namespace) -> Iterator[list[object]]:
             yield [family, name, size, f"{ours:.0f}", peer, f"{theirs:.1f}", f"{ours / theirs:.1f}"]
 
 
+def pattern_rows(options: argparse.Namespace) -> Iterator[list[object]]:
+    """Qwen3's vocabulary behind other models' pre-tokenizers, which no tuned scanner knows."""
+    file = json.loads((TOKENIZERS / VOCABULARIES["qwen3"][1]).read_bytes()) | {"normalizer": None}
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "tokenizer.json")
+        for name in options.pattern:
+            path.write_text(json.dumps(file | {"pre_tokenizer": PRE_TOKENIZERS[name]}))
+            for text in options.text:
+                ends = np.cumsum([len(one.encode()) for one in corpus(text)])
+                texts = corpus(text)[: np.searchsorted(ends, options.pattern_mb * 1e6)]
+                ours, theirs = race(
+                    [open_tokenloom, open_tokenizers], [options.repeats, 1], path, texts, options.utf8
+                )
+                yield [name, text, f"{ours:.0f}", f"{theirs:.1f}", f"{ours / theirs:.0f}"]
+
+
 def twins_speed(path: Path, texts: list[str], with_utf8: bool) -> float:
     """Two tokenizers that share nothing, each on all the text at once: the most that two cores can give."""
     twins = [open_tokenloom(path)[0] for _ in range(2)]
@@ -194,6 +214,7 @@ def hostile_rows(options: argparse.Namespace) -> Iterator[list[object]]:
 
 TABLES = {
     "speed": (speed_rows, ["Family", "Vocabulary", "Text", "tokenloom, MB/s", "Peer", "Peer, MB/s", "Ratio"]),
+    "patterns": (pattern_rows, ["Pre-tokenizer", "Text", "tokenloom, MB/s", "tokenizers, MB/s", "Ratio"]),
     "threads": (
         thread_rows,
         ["Vocabulary", "Text", "One thread, MB/s", "Two threads, MB/s", "Ratio", "Limit"],
@@ -207,6 +228,10 @@ def main(argv: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks tokenizer", description=__doc__)
     for flag, choices in [("table", TABLES), ("vocab", VOCABULARIES), ("text", ALL_TEXTS), ("peer", PEERS)]:
         parser.add_argument(f"--{flag}", nargs="+", choices=list(choices), default=list(choices))
+    parser.add_argument("--pattern", nargs="+", choices=list(PRE_TOKENIZERS), default=PATTERNS)
+    parser.add_argument(
+        "--pattern-mb", type=float, default=4, help="of each corpus, for the table of patterns"
+    )
     parser.add_argument(
         "--repeats", type=int, default=3, help="timings for each side, of which the best counts"
     )

@@ -11,6 +11,11 @@ from sentencepiece import sentencepiece_model_pb2
 from tokenizers import decoders, models, normalizers, pre_tokenizers, processors, trainers
 
 LINES = ["the cafe ab abab 1000..", "語 ab the 10", "a b c the"] * 5
+REGEXES = [
+    r"'(?i:[sdmt]|ll)|[^\r\n\p{L}]?+\p{L}++|\p{N}{1,3}+|\s++$|\s+(?!\S)|\s",
+    r"\d{1,3}(?=(?:\d{3})*\b)|[\p{Lo}&&[^\p{Han}][:alpha:]]+?",
+    r"(?x) ^(?>a|\x{62}.)* | (?<!\w)[a-z]{2,}\Z",
+]
 
 
 def sentencepiece_models() -> list[bytes]:
@@ -74,6 +79,11 @@ def main(folder: Path) -> None:
     for name, files in {
         "sentencepiece_model": protos,
         "tokenizer_json": tokenizer_files(character_map),
+        "regex": [
+            bytes([dialect]) + f"{regex}\0It's 12345 語  \n!".encode()
+            for regex in REGEXES
+            for dialect in range(3)
+        ],
         "character_map": [bytes([len(text)]) + text + character_map],
     }.items():
         (folder / name).mkdir(parents=True, exist_ok=True)

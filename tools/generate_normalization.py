@@ -1,20 +1,22 @@
 """Writes the tables of cpp/unicode/properties.cpp and normalization.cpp, from what `tokenizers` does.
 
-Its parts follow four versions of Unicode, so no published table matches it. Run
-`python tools/generate_normalization.py` after a new release of `tokenizers`.
+Its parts follow four versions of Unicode, so no published table matches it. After a new release, run
+`python tools/generate_normalization.py` with `tokenizers` 0 and with `tokenizers` 1. Each has its own
+properties. The mappings only grow, so those of version 1 serve both. It needs `unicodedata2`.
 """
 
 import itertools
 import struct
 import textwrap
-import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
 import tokenizers
-from tokenizers import normalizers, pre_tokenizers
+import unicodedata2 as unicodedata
+from tokenizers import models, normalizers, pre_tokenizers
 
 TARGET = Path(__file__).resolve().parents[1] / "cpp" / "unicode"
+IS_NEWER = not tokenizers.__version__.startswith("0.")
 # The line feed separates the probes, so it is given its properties by hand.
 CHARS = [chr(point) for point in range(0x110000) if not 0xD800 <= point < 0xE000 and point != 10]
 # The other planes hold only ideographs and private use, which never join a grapheme.
@@ -26,8 +28,18 @@ ACUTE, JOINER, EMOJI, KA, VIRAMA = "\u0301", "\u200d", "\u00a9", "\u0915", "\u09
 LEAD, VOWEL, TAIL = "\u1100", "\u1161", "\u11a8"
 
 
+def normalize(normalizer: normalizers.Normalizer, text: str) -> str:
+    if not IS_NEWER:
+        return normalizer.normalize_str(text)
+    # Version 1 shows only ids, so each byte is made its own.
+    vocab = {f"<0x{byte:02X}>": byte for byte in range(256)}
+    tokenizer = tokenizers.Tokenizer(models.BPE(vocab, [], byte_fallback=True))
+    tokenizer.normalizer = normalizer
+    return bytes(tokenizer.compile().encode(text).ids).decode()
+
+
 def run(normalizer: normalizers.Normalizer, texts: Iterable[str]) -> list[str]:
-    return normalizer.normalize_str("\n".join(texts)).split("\n")
+    return normalize(normalizer, "\n".join(texts)).split("\n")
 
 
 def changes(normalizer: normalizers.Normalizer) -> dict[str, str]:
@@ -41,8 +53,13 @@ def bert(**chosen: bool) -> normalizers.Normalizer:
 
 def within_words(split: pre_tokenizers.PreTokenizer) -> tuple[set[str], set[str]]:
     """Between two letters: the characters that the split leaves there, and those that it makes a piece."""
-    pieces = [piece for piece, _ in split.pre_tokenize_str(" ".join(f"a{char}a" for char in CHARS))]
-    return {piece[1] for piece in pieces if len(piece) == 3}, {p for p in pieces if len(p) == 1} - {"a"}
+    tokenizer = tokenizers.Tokenizer(models.WordLevel({"?": 0}, unk_token="?"))
+    tokenizer.add_tokens(["<next>"])
+    tokenizer.pre_tokenizer = split
+    text = "<next>".join(f"a{char}a" for char in CHARS)
+    ids = bytes((tokenizer.compile() if IS_NEWER else tokenizer).encode(text).ids).split(b"\1")
+    counts = dict(zip(CHARS, map(len, ids), strict=True))
+    return {c for c in CHARS if counts[c] == 1}, {c for c in CHARS if counts[c] == 3}
 
 
 def grapheme_properties() -> dict[str, set[str]]:
@@ -83,13 +100,13 @@ def grapheme_properties() -> dict[str, set[str]]:
 
 
 def combining_classes(decomposed: dict[str, str]) -> dict[str, int]:
-    """A class never changes once given, so Python's serves for the marks that the reference reorders."""
+    """A class never changes once given, so Unicode's own serves for the marks that the reference reorders."""
     probes = [f"\u0345{char}\u0334" for char in CHARS]
     results = zip(CHARS, probes, run(normalizers.NFD(), probes), strict=True)
     marks = [char for char, probe, new in results if new != probe and char not in decomposed]
     classes = {char: unicodedata.combining(char) for char in marks}
     if not all(classes.values()):
-        raise SystemExit("the reference knows marks that this Python does not; use a newer Python")
+        raise SystemExit("the reference knows marks that unicodedata2 does not; upgrade it")
     return classes
 
 
@@ -127,8 +144,11 @@ def write_properties(properties: dict[str, set[str]], classes: dict[str, int]) -
         runs.append(hex(ord(next(chars)) << 8 | kinds.setdefault(kind, len(kinds))))
     if len(kinds) > 256:
         raise SystemExit("there are too many combinations of properties for one byte")
-    write("property_kinds_table.inc", (f"{{{'|'.join(flags) or 0},{order}}}" for flags, order in kinds))
-    write("property_runs_table.inc", runs)
+    prefix = "newer_" if IS_NEWER else ""
+    write(
+        f"{prefix}property_kinds_table.inc", (f"{{{'|'.join(flags) or 0},{order}}}" for flags, order in kinds)
+    )
+    write(f"{prefix}property_runs_table.inc", runs)
 
 
 def main() -> None:
@@ -138,8 +158,9 @@ def main() -> None:
     pairs = compositions(nfd, nfc)
     jamo = map(chr, [*range(0x1161, 0x1176), *range(0x11A8, 0x11C3)])
     composes_back = {second for _, second in pairs}.union(jamo)
+    composes_back |= {char for char, parts in nfd.items() if parts[0] in composes_back and char not in nfc}
     word_chars, others = within_words(pre_tokenizers.Whitespace())
-    cleaned = bert(clean_text=True).normalize_str("".join(CHARS))
+    cleaned = normalize(bert(clean_text=True), "".join(CHARS))
     spaces = set(CHARS) - word_chars - others | {"\n"}
     kept = set(cleaned)
     properties = {
@@ -154,22 +175,25 @@ def main() -> None:
         "kComposesBack": composes_back,
         "kBertPunctuation": within_words(pre_tokenizers.BertPreTokenizer())[1],
         "kBertRemoved": {
-            c for c in set(CHARS) - kept if c not in spaces or not bert(clean_text=True).normalize_str(c)
+            c for c in set(CHARS) - kept if c not in spaces or not normalize(bert(clean_text=True), c)
         },
         "kBertIdeograph": set(changes(bert(handle_chinese_chars=True))),
         "kBertAccent": {
             c for c, new in changes(bert(strip_accents=True)).items() if not new and c not in nfd
         },
+        "kNumeric": within_words(pre_tokenizers.Digits(individual_digits=True))[1],
         **grapheme_properties(),
     }
     write_properties(properties, combining_classes(nfd))
+    for name, chars in properties.items():
+        print(f"{name}: {len(chars):,}")
+    if not IS_NEWER:
+        return
     write_mapping("canonical_table.inc", nfd)
     write_mapping("compatibility_table.inc", {c: new for c, new in nfkd.items() if new != nfd.get(c)})
     write_mapping("lowercase_table.inc", lowercase)
     triples = sorted((ord(first), ord(second), ord(char)) for (first, second), char in pairs.items())
     write("composition_table.inc", ("{" + ",".join(map(hex, triple)) + "}" for triple in triples))
-    for name, chars in properties.items():
-        print(f"{name}: {len(chars):,}")
 
 
 if __name__ == "__main__":

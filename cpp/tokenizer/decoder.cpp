@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 
+#include "tokenizer/byte_spelling.hpp"
 #include "tokenizer/normalize/edits.hpp"
 #include "tokenizer/scan.hpp"
 #include "unicode/utf8.hpp"
@@ -15,27 +16,15 @@ using Style = DecodeRules::Style;
 
 constexpr std::string_view kReplacementCharacter = "\xEF\xBF\xBD";
 
-// ByteLevel spells a visible Latin-1 byte as itself, and the other 68 as U+0100 onwards.
-constexpr auto kByteOfCharacter = [] {
-  std::array<int16_t, 256 + 68> bytes{};
-  size_t next = 256;
-  for (int16_t byte = 0; byte < 256; ++byte) {
-    const bool is_visible = (byte > ' ' && byte < 0x7F) || (byte > 0xA0 && byte != 0xAD);
-    bytes[byte] = -1;
-    bytes[is_visible ? byte : next++] = byte;
-  }
-  return bytes;
-}();
-
 void append_byte_level(std::string_view spelling, std::string& out) {
   const size_t start = out.size();
   for (size_t at = 0; at < spelling.size();) {
     const auto [code_point, size] = utf8::decode(&spelling[at]);
-    if (code_point >= kByteOfCharacter.size() || kByteOfCharacter[code_point] < 0) {
+    if (code_point >= kSpelledBytes.size() || kSpelledBytes[code_point] < 0) {
       out.replace(start, std::string::npos, spelling);
       return;
     }
-    out += static_cast<char>(kByteOfCharacter[code_point]);
+    out += static_cast<char>(kSpelledBytes[code_point]);
     at += size;
   }
 }
@@ -94,6 +83,8 @@ Decoder::Decoder(std::shared_ptr<const Vocabulary> vocabulary, DecodeRules rules
     } else if (const auto byte = rules_.byte_fallback ? byte_of_piece(*spelling) : std::nullopt) {
       kinds_[id] = Kind::kByte;
       surface = *byte;
+    } else if (rules_.shows_added_tokens && vocabulary_->added_token(id) != nullptr) {
+      surface = *spelling;
     } else if (kinds_[id] != Kind::kSpecial || !vocabulary_->added_token(id)->templates_only) {
       append_surface(*spelling, false, surface);
     }
@@ -163,8 +154,8 @@ void Decoder::repair_bytes(std::string& out, size_t from) const {
 std::string Decoder::decode(std::span<const TokenId> ids, bool skip_special_tokens) const {
   std::string out;
   out.reserve(ids.size() * 5);
-  bool at_start = true;
-  size_t bytes_from = 0;  // Where the latest run of byte tokens starts.
+  bool at_start = rules_.style != Style::kByteLevel;  // Whether the next token may have another surface.
+  size_t bytes_from = 0;                              // Where the latest run of byte tokens starts.
   for (const TokenId id : ids) {
     const Kind kind = id < kinds_.size() ? kinds_[id] : Kind::kAbsent;
     if (kind == Kind::kAbsent) reject_unknown_id(id, kinds_.size());

@@ -28,6 +28,8 @@ struct DecodeRules {
   bool byte_fallback = false;                                     // <0x0A> stands for that byte.
   bool drops_leading_space = false;
 
+  bool shows_added_tokens = false;  // kByteLevel: as they are spelled, whatever their characters.
+
   std::string continuation_prefix;  // kWordPiece.
   bool cleanup = false;             // kWordPiece.
 

@@ -53,6 +53,11 @@ void Vocabulary::add(AddedToken token) {
   added_[place->second] = std::move(token);
 }
 
+void Vocabulary::add_alias(AddedToken token) {
+  added_by_spelling_[token.spelling] = token.id;
+  added_.push_back(std::move(token));
+}
+
 std::optional<TokenId> Vocabulary::find(std::string_view spelling) const {
   const auto added = added_by_spelling_.find(std::string(spelling));
   return added != added_by_spelling_.end() ? added->second : find_piece(spelling);

@@ -40,6 +40,8 @@ class Vocabulary {
 
   // Replaces the added token with the same id, if there is one.
   void add(AddedToken token);
+  // One more spelling for an added token.
+  void add_alias(AddedToken token);
 
   std::optional<TokenId> find(std::string_view spelling) const;
   std::optional<TokenId> find_piece(std::string_view text) const;

@@ -7,12 +7,12 @@
 #include <utility>
 
 #include "base/interruption.hpp"
-#include "unicode/properties.hpp"
 #include "unicode/utf8.hpp"
 
 namespace tokenloom::unicode {
 namespace {
 
+// These are the newest mappings. A PropertyTable says which of them its version has.
 // Each entry is a code point, and then what it becomes.
 constexpr const char32_t* kCanonical[] = {
 #include "unicode/canonical_table.inc"
@@ -46,8 +46,8 @@ std::u32string_view look_up(std::span<const char32_t* const> table, char32_t cod
 constexpr char32_t class_of(char32_t tagged) { return tagged >> 24; }
 constexpr char32_t code_point_of(char32_t tagged) { return tagged & 0xFFFFFF; }
 
-void decompose(std::string_view text, bool is_compatibility, std::u32string& chars) {
-  const PropertyTable& table = PropertyTable::get();
+void decompose(std::string_view text, bool is_compatibility, const PropertyTable& table,
+               std::u32string& chars) {
   const auto push = [&](char32_t part) {
     chars.push_back(part | char32_t{table[part].combining_class} << 24);
   };
@@ -96,15 +96,15 @@ char32_t compose_pair(char32_t first, char32_t second) {
   return entry != std::end(kCompositions) && key(*entry) == std::pair(first, second) ? entry->composed : 0;
 }
 
-void compose(std::u32string& chars) {
-  const PropertyTable& table = PropertyTable::get();
+void compose(const PropertyTable& table, std::u32string& chars) {
   size_t kept = 0;
   char32_t* starter = nullptr;
   for (InterruptionTicker ticker; const char32_t next : chars) {
     ticker.tick();
     if (starter != nullptr && table[code_point_of(next)].has(kComposesBack)) {
       const bool is_blocked = starter != &chars[kept - 1] && class_of(chars[kept - 1]) >= class_of(next);
-      if (const char32_t composed = is_blocked ? 0 : compose_pair(*starter, code_point_of(next))) {
+      const char32_t composed = is_blocked ? 0 : compose_pair(*starter, code_point_of(next));
+      if (table[composed].has(kChangesInNfd)) {
         *starter = composed;
         continue;
       }
@@ -117,15 +117,15 @@ void compose(std::u32string& chars) {
 
 }  // namespace
 
-void append_normalized(std::string_view text, Form form, std::string& out) {
+void append_normalized(std::string_view text, Form form, const PropertyTable& table, std::string& out) {
   std::u32string chars;
-  decompose(text, form == Form::kNfkc || form == Form::kNfkd, chars);
+  decompose(text, form == Form::kNfkc || form == Form::kNfkd, table, chars);
   const auto is_mark = [](char32_t tagged) { return class_of(tagged) != 0; };
   for (auto at = chars.begin(); (at = std::find_if(at, chars.end(), is_mark)) != chars.end();) {
     const auto end = std::find_if_not(at, chars.end(), is_mark);
     sort_marks({std::exchange(at, end), end});
   }
-  if (form == Form::kNfc || form == Form::kNfkc) compose(chars);
+  if (form == Form::kNfc || form == Form::kNfkc) compose(table, chars);
   for (InterruptionTicker ticker; const char32_t tagged : chars) {
     ticker.tick();
     utf8::append(code_point_of(tagged), out);

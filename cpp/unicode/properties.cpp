@@ -16,6 +16,13 @@ constexpr uint32_t kRuns[] = {
 #include "unicode/property_runs_table.inc"
 };
 
+constexpr CharInfo kNewerKinds[] = {
+#include "unicode/newer_property_kinds_table.inc"
+};
+constexpr uint32_t kNewerRuns[] = {
+#include "unicode/newer_property_runs_table.inc"
+};
+
 // Walks back over characters with the property `between`, and returns whether it then meets one with `first`.
 // `seen` gathers the properties of those between.
 bool follows(std::string_view text, const char* at, uint32_t first, uint32_t between, uint32_t& seen) {
@@ -30,20 +37,34 @@ bool follows(std::string_view text, const char* at, uint32_t first, uint32_t bet
 
 }  // namespace
 
-PropertyTable::PropertyTable() : kinds_(kKinds) {
-  for (const uint32_t* run = kRuns; *run >> 8 < direct_.size(); ++run) {
+PropertyTable::PropertyTable(const CharInfo* kinds, std::span<const uint32_t> runs)
+    : kinds_(kinds), runs_(runs) {
+  for (const uint32_t* run = runs.data(); *run >> 8 < direct_.size(); ++run) {
     const size_t end = std::min<size_t>(run[1] >> 8, direct_.size());
     std::fill(direct_.begin() + (*run >> 8), direct_.begin() + end, static_cast<uint8_t>(*run));
   }
 }
 
 const PropertyTable& PropertyTable::get() {
-  static const PropertyTable table;
+  static const PropertyTable table(kKinds, kRuns);
   return table;
 }
 
-uint8_t PropertyTable::search(char32_t code_point) {
-  return static_cast<uint8_t>(std::ranges::upper_bound(kRuns, code_point << 8 | 0xFF)[-1]);
+const PropertyTable& PropertyTable::newer() {
+  static const PropertyTable table(kNewerKinds, kNewerRuns);
+  return table;
+}
+
+uint8_t PropertyTable::search(char32_t code_point) const {
+  return static_cast<uint8_t>(std::ranges::upper_bound(runs_, code_point << 8 | 0xFF)[-1]);
+}
+
+std::vector<char32_t> PropertyTable::edges_of(Property property) const {
+  std::vector<char32_t> edges;
+  for (const uint32_t run : runs_) {
+    if (kinds_[run & 0xFF].has(property) == (edges.size() % 2 == 0)) edges.push_back(run >> 8);
+  }
+  return edges;
 }
 
 size_t skip_spaces(std::string_view text, size_t at) {

@@ -2,7 +2,9 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <string_view>
+#include <vector>
 
 // What the normalizers, added tokens and BERT's rules of `tokenizers` know about each character.
 namespace tokenloom::unicode {
@@ -37,6 +39,8 @@ enum Property : uint32_t {
   kTakesJamoVowel = 1 << 22,
   kTakesJamoTail = 1 << 23,
   kJamoVowelOrTail = 1 << 24,
+
+  kNumeric = 1 << 25,  // To the Digits pre-tokenizer.
 };
 
 struct CharInfo {
@@ -49,16 +53,22 @@ struct CharInfo {
 class PropertyTable {
  public:
   static const PropertyTable& get();
+  // That of `tokenizers` 1, whose parts follow newer versions of Unicode.
+  static const PropertyTable& newer();
 
   CharInfo operator[](char32_t code_point) const {
     return kinds_[code_point < direct_.size() ? direct_[code_point] : search(code_point)];
   }
 
+  // The code points at which the property starts, stops, starts again and so on.
+  std::vector<char32_t> edges_of(Property property) const;
+
  private:
-  PropertyTable();
-  static uint8_t search(char32_t code_point);
+  PropertyTable(const CharInfo* kinds, std::span<const uint32_t> runs);
+  uint8_t search(char32_t code_point) const;
 
   const CharInfo* kinds_;
+  std::span<const uint32_t> runs_;
   std::array<uint8_t, 0x20000> direct_;
 };
 

@@ -130,9 +130,9 @@ TEST(Normalizers, ShortcutsAgreeWithTheWholeAlgorithm) {
     const std::string_view view(exact.data(), exact.size());
     for (const Form form : {Form::kNfc, Form::kNfd, Form::kNfkc, Form::kNfkd}) {
       std::string expected;
-      unicode::append_normalized(text, form, expected);
+      unicode::append_normalized(text, form, unicode::PropertyTable::get(), expected);
       Buffer<char> out;
-      ASSERT_EQ(make_unicode_form(form)->normalize(view, out), expected);
+      ASSERT_EQ(make_unicode_form(form, unicode::PropertyTable::get())->normalize(view, out), expected);
     }
     for (const NormalizerPtr& step : {make_join_words(), make_sentencepiece_normalizer({})}) {
       Buffer<char> out;

@@ -11,6 +11,9 @@ import tokenizers
 from tokenizers import models, pre_tokenizers, trainers
 
 from support.data import ROOT, SMALL_TOKENIZER, read_texts
+from support.pre_tokenizers import byte_level as byte_level
+from support.pre_tokenizers import sequence as sequence
+from support.pre_tokenizers import split as split
 from tokenloom.tokenizer import details
 
 META = "▁"
@@ -57,23 +60,6 @@ def metaspace(scheme="always", split=True):
 
 def replace(pattern, content, kind="String"):
     return {"type": "Replace", "pattern": {kind: pattern}, "content": content}
-
-
-def byte_level(add_prefix_space=False, use_regex=True):
-    return {
-        "type": "ByteLevel",
-        "add_prefix_space": add_prefix_space,
-        "trim_offsets": True,
-        "use_regex": use_regex,
-    }
-
-
-def split(pattern, behavior="Isolated", kind="Regex", invert=False):
-    return {"type": "Split", "pattern": {kind: pattern}, "behavior": behavior, "invert": invert}
-
-
-def sequence(key, *steps):
-    return {"type": "Sequence", key: list(steps)}
 
 
 @functools.cache

@@ -7,13 +7,9 @@ import random
 import unicodedata
 
 import pytest
+from support.pre_tokenizers import PREFIX, SPACES, SUFFIX, cased_words
 from tokenizers import Regex, Tokenizer, models
 from tokenizers.pre_tokenizers import ByteLevel, Digits, Sequence, Split
-
-SUFFIX = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
-PREFIX = r"[^\r\n\p{L}\p{N}]?"
-SPACES = r"|\s*[\r\n]+|\s+(?!\S)|\s+"
-UPPER, LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
 
 
 def splits(*regexes):
@@ -22,8 +18,7 @@ def splits(*regexes):
 
 
 def cased(suffix, digits):
-    words = f"{PREFIX}{UPPER}*{LOWER}+{suffix}|{PREFIX}{UPPER}+{LOWER}*{suffix}"
-    return splits(rf"{words}|{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*{SPACES}")
+    return splits(rf"{cased_words(suffix)}|{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*{SPACES}")
 
 
 PATTERNS = {

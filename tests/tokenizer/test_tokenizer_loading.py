@@ -344,8 +344,8 @@ def test_a_file_that_is_cut_short_never_loads(tmp_path, name):
     [
         (lambda: tokenizer_file("unigram", normalizer={"type": "Nmt"}), "normalizer.*Nmt"),
         (
-            lambda: tokenizer_file("wordpiece", pre_tokenizer={"type": "Whitespace"}),
-            "pre-tokenizer.*Whitespace",
+            lambda: tokenizer_file("wordpiece", pre_tokenizer={"type": "UnicodeScripts"}),
+            "pre-tokenizer.*UnicodeScripts",
         ),
         (lambda: tokenizer_file("character_bpe", pre_tokenizer=split(r"\d")), "pre-tokenizer.*Split"),
         (lambda: tokenizer_file("wordpiece", {"type": "WordLevel"}), "model WordLevel"),
@@ -370,8 +370,8 @@ def test_an_unknown_part_is_named_and_goes_to_the_reference(tmp_path, file, part
 
 
 def test_a_later_file_format_is_refused(tmp_path):
-    path = write_file(tmp_path, tokenizer_file("character_bpe") | {"version": "2.0"})
-    with pytest.raises(tl.DataError, match=r'tokenizer\.json.*version "2\.0".*original file'):
+    path = write_file(tmp_path, tokenizer_file("character_bpe") | {"version": "3.0"})
+    with pytest.raises(tl.DataError, match=r'tokenizer\.json.*version "3\.0".*original file'):
         tl.Tokenizer.load(path)
 
 

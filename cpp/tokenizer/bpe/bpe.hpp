@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "tokenizer/model.hpp"
@@ -14,6 +15,10 @@
 // throws DataError for a damaged vocabulary (the caller adds the file's name), and returns null for a sound
 // one whose ids it could not match exactly.
 namespace tokenloom {
+
+namespace regex {
+class Pretokenizer;
+}
 
 // `model` of a tokenizer.json without dropout, continuing_subword_prefix or end_of_word_suffix.
 struct BpeVocabulary {
@@ -28,15 +33,19 @@ struct BpeVocabulary {
 
   std::vector<Token> tokens;
   std::vector<Merge> merges;  // In the file's order.
+  // Byte-level only, as in `tiktoken`: two tokens merge if they spell a third, and the lowest id goes first.
+  bool merges_by_id = false;
   bool ignore_merges = false;
   bool byte_fallback = false;
   bool fuse_unk = false;
   std::optional<std::string_view> unk_token;
 };
 
+using ByteSplitting = std::variant<SplitPattern, std::shared_ptr<const regex::Pretokenizer>>;
+
 // Expects normalized text, with the space of ByteLevel's `add_prefix_space` already added. Does the splits
 // and ByteLevel's mapping of bytes itself.
-std::unique_ptr<Model> make_byte_level_bpe(const BpeVocabulary& vocabulary, SplitPattern pattern);
+std::unique_ptr<Model> make_byte_level_bpe(const BpeVocabulary& vocabulary, ByteSplitting splitting);
 
 // The two models below read each space as U+2581, so the caller may leave spaces as they are.
 struct SpaceRules {

@@ -6,7 +6,9 @@
 #include "tokenizer/bpe/byte_symbols.hpp"
 #include "tokenizer/bpe/merger.hpp"
 #include "tokenizer/bpe/token_index.hpp"
+#include "tokenizer/byte_spelling.hpp"
 #include "tokenizer/cache/word_cache.hpp"
+#include "tokenizer/regex/piece_walker.hpp"
 #include "tokenizer/split/matcher.hpp"
 #include "tokenizer/split/splitter.hpp"
 #include "unicode/utf8.hpp"
@@ -15,18 +17,6 @@ namespace tokenloom {
 namespace {
 
 static_assert(Chunk::kPadding >= WordCache::kPadding);
-
-// ByteLevel spells a printable Latin-1 byte as itself, and the others, in order, from U+0100 on.
-constexpr auto kSpelledBytes = [] {
-  std::array<int16_t, 0x144> bytes{};
-  size_t shifted = 0x100;
-  for (int16_t byte = 0; byte < 256; ++byte) {
-    const bool is_printable = (byte > 0x20 && byte < 0x7F) || (byte > 0xA0 && byte != 0xAD);
-    bytes[byte] = is_printable ? byte : int16_t{-1};
-    if (!is_printable) bytes[shifted++] = byte;
-  }
-  return bytes;
-}();
 
 // Writes the bytes that a token stands for. Returns none if it is not spelled in ByteLevel's alphabet.
 std::string_view unspell(std::string_view spelling, char* out) {
@@ -41,8 +31,10 @@ std::string_view unspell(std::string_view spelling, char* out) {
 
 class ByteLevelBpe final : public Model {
  public:
-  ByteLevelBpe(const ByteVocabulary& vocabulary, SplitPattern split_pattern, bool ignore_merges)
-      : pattern(split_pattern), table(vocabulary.merges), symbols(vocabulary, table, cuts) {
+  ByteLevelBpe(const ByteVocabulary& vocabulary, ByteSplitting splitting, bool ignore_merges)
+      : table(vocabulary.merges), symbols(vocabulary, table, cuts), splitting_(std::move(splitting)) {
+    const auto* compiled = std::get_if<1>(&splitting_);
+    has_broken_words_ = compiled != nullptr && (*compiled)->cuts_inside_characters();
     if (ignore_merges) find_unreachable(vocabulary);
   }
 
@@ -53,12 +45,22 @@ class ByteLevelBpe final : public Model {
     return unreachable_texts_.empty() ? std::nullopt : unreachable_.find(word);
   }
 
-  SplitPattern pattern;
+  void append_symbols(std::string_view word, Buffer<TokenId>& out) const {
+    has_broken_words_ && !utf8::is_valid(word) ? symbols.append_broken(word, out) : symbols.append(word, out);
+  }
+
+  // Cuts could make what looks like a shortcut's token out of a word with a part of a character.
+  bool may_cut() const { return !has_broken_words_ || unreachable_texts_.empty(); }
+
   MergeTable table;
   CutFilter cuts;
   ByteSymbols symbols;
 
  private:
+  bool can_be_word(std::string_view text) const {
+    return !text.empty() && (has_broken_words_ || utf8::is_valid(text));
+  }
+
   void find_unreachable(const ByteVocabulary& vocabulary) {
     constexpr size_t kBatch = 4096;
     Merger merger(table);
@@ -71,21 +73,20 @@ class ByteLevelBpe final : public Model {
       spelled.clear();
       merged.clear();
       for (const std::string_view text : texts) {
-        if (!text.empty() && utf8::is_valid(text)) symbols.append(text, spelled.values);
+        if (can_be_word(text)) append_symbols(text, spelled.values);
         spelled.close_row();
       }
       merger.merge(spelled, merged);
       for (size_t row = 0; row < texts.size(); ++row) {
         const auto id = static_cast<TokenId>(first + row);
         const bool is_reached = merged[row].size() == 1 && merged[row][0] == id;
-        if (!is_reached && !texts[row].empty() && utf8::is_valid(texts[row]))
-          tokens.push_back({texts[row], id});
+        if (!is_reached && can_be_word(texts[row])) tokens.push_back({texts[row], id});
       }
     }
     unreachable_texts_.reserve(tokens.size());
     for (TokenIndex::Token& token : tokens) {
       token.text = unreachable_texts_.emplace_back(token.text);
-      keep_apart(token.text);
+      if (!has_broken_words_) keep_apart(token.text);
     }
     unreachable_ = TokenIndex(tokens);
   }
@@ -102,43 +103,21 @@ class ByteLevelBpe final : public Model {
     if (utf8::is_continuation(text.back())) cuts.forbid_after(before);
   }
 
+  ByteSplitting splitting_;
+  bool has_broken_words_ = false;  // Whether a pretoken can start or end inside a character.
   std::vector<std::string> unreachable_texts_;
   TokenIndex unreachable_;
 };
 
-class ByteLevelEncoder final : public ModelEncoder, WordEncoder {
- public:
-  explicit ByteLevelEncoder(const ByteLevelBpe& model)
-      : model_(model), splitter_(model.pattern), merger_(model.table) {}
+// Encodes the pretokens that a subclass finds.
+class ByteLevelEncoder : public ModelEncoder, WordEncoder {
+ protected:
+  explicit ByteLevelEncoder(const ByteLevelBpe& model) : model_(model), merger_(model.table) {}
 
-  void encode(std::string_view text, Buffer<TokenId>& ids) override {
-    while (!text.empty()) {
-      const bool is_last = chunk_.load(text) == text.size();
-      Chunk::Masks& starts = splitter_.split(chunk_);
-      size_t size = is_last ? chunk_.size() : splitter_.settled_size(chunk_);
-      if (size == 0) {
-        size = match_pretoken(model_.pattern, text);
-        encode_uncached(text.substr(0, size), ids);
-      } else {
-        model_.cuts.add_cuts(chunk_, starts);
-        cache_.encode(chunk_.data(), chunk_.list_bounds(starts, size), *this, ids);
-      }
-      text.remove_prefix(size);
-    }
-  }
-
- private:
-  void encode_words(std::span<const std::string_view> words, Ragged<TokenId>& ids) override {
-    symbols_.clear();
-    for (const std::string_view word : words) {
-      if (const std::optional<TokenId> id = model_.find_shortcut(word)) {
-        symbols_.values.push_back(*id);
-      } else {
-        model_.symbols.append(word, symbols_.values);
-      }
-      symbols_.close_row();
-    }
-    merger_.merge(symbols_, ids);
+  // The first `size` bytes of the chunk.
+  void encode_chunk(Chunk::Masks& starts, size_t size, Buffer<TokenId>& ids) {
+    if (model_.may_cut()) model_.cuts.add_cuts(chunk_, starts);
+    cache_.encode(chunk_.data(), chunk_.list_bounds(starts, size), *this, ids);
   }
 
   void encode_uncached(std::string_view word, Buffer<TokenId>& ids) {
@@ -148,27 +127,84 @@ class ByteLevelEncoder final : public ModelEncoder, WordEncoder {
     symbols_ = {};  // The word may have been huge.
   }
 
-  const ByteLevelBpe& model_;
   Chunk chunk_;
-  Splitter splitter_;
+
+ private:
+  void encode_words(std::span<const std::string_view> words, Ragged<TokenId>& ids) override {
+    symbols_.clear();
+    for (const std::string_view word : words) {
+      if (const std::optional<TokenId> id = model_.find_shortcut(word)) {
+        symbols_.values.push_back(*id);
+      } else {
+        model_.append_symbols(word, symbols_.values);
+      }
+      symbols_.close_row();
+    }
+    merger_.merge(symbols_, ids);
+  }
+
+  const ByteLevelBpe& model_;
   WordCache cache_;
   Ragged<TokenId> symbols_;
   Merger merger_;
 };
 
+class ScanningEncoder final : public ByteLevelEncoder {
+ public:
+  ScanningEncoder(const ByteLevelBpe& model, SplitPattern pattern)
+      : ByteLevelEncoder(model), pattern_(pattern), splitter_(pattern) {}
+
+  void encode(std::string_view text, Buffer<TokenId>& ids) override {
+    while (!text.empty()) {
+      const bool is_last = chunk_.load(text) == text.size();
+      Chunk::Masks& starts = splitter_.split(chunk_);
+      size_t size = is_last ? chunk_.size() : splitter_.settled_size(chunk_);
+      if (size == 0) {
+        size = match_pretoken(pattern_, text);
+        encode_uncached(text.substr(0, size), ids);
+      } else {
+        encode_chunk(starts, size, ids);
+      }
+      text.remove_prefix(size);
+    }
+  }
+
+ private:
+  SplitPattern pattern_;
+  Splitter splitter_;
+};
+
+class CompiledEncoder final : public ByteLevelEncoder {
+ public:
+  CompiledEncoder(const ByteLevelBpe& model, const regex::Pretokenizer& pretokenizer)
+      : ByteLevelEncoder(model), walker_(pretokenizer) {}
+
+  void encode(std::string_view text, Buffer<TokenId>& ids) override {
+    walker_.walk(
+        text, chunk_, [&](Chunk::Masks& starts, size_t size) { encode_chunk(starts, size, ids); },
+        [&](std::string_view word) { encode_uncached(word, ids); });
+  }
+
+ private:
+  regex::PieceWalker walker_;
+};
+
 std::unique_ptr<ModelEncoder> ByteLevelBpe::make_encoder() const {
-  return std::make_unique<ByteLevelEncoder>(*this);
+  if (const auto* compiled = std::get_if<1>(&splitting_))
+    return std::make_unique<CompiledEncoder>(*this, **compiled);
+  return std::make_unique<ScanningEncoder>(*this, std::get<SplitPattern>(splitting_));
 }
 
 }  // namespace
 
-std::unique_ptr<Model> make_byte_level_bpe(const BpeVocabulary& vocabulary, SplitPattern pattern) {
+std::unique_ptr<Model> make_byte_level_bpe(const BpeVocabulary& vocabulary, ByteSplitting splitting) {
   simd::backend();
   const TokenIndex index(vocabulary.tokens);
   if (!index.is_one_to_one()) return nullptr;
 
   ByteVocabulary bytes;
-  bytes.merges = index.resolve(vocabulary.merges);
+  bytes.merges =
+      vocabulary.merges_by_id ? index.derive_merges(vocabulary.tokens) : index.resolve(vocabulary.merges);
   bytes.byte_ids.fill(MergeTable::kNoToken);
   size_t spelled_size = 0;
   for (const auto& [spelling, id] : vocabulary.tokens) {
@@ -183,7 +219,7 @@ std::unique_ptr<Model> make_byte_level_bpe(const BpeVocabulary& vocabulary, Spli
     out += text.size();
   }
 
-  auto model = std::make_unique<ByteLevelBpe>(bytes, pattern, vocabulary.ignore_merges);
+  auto model = std::make_unique<ByteLevelBpe>(bytes, std::move(splitting), vocabulary.ignore_merges);
   const bool has_substitute = vocabulary.unk_token.has_value() || vocabulary.byte_fallback;
   return has_substitute && model->symbols.lacks_bytes() ? nullptr : std::move(model);
 }

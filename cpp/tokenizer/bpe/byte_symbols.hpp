@@ -28,6 +28,11 @@ class ByteSymbols {
 
   // `word` is valid UTF-8, and not empty.
   void append(std::string_view word, Buffer<TokenId>& symbols) const;
+  // For one that starts or ends inside a character.
+  void append_broken(std::string_view word, Buffer<TokenId>& symbols) const {
+    const TokenId* const end = append_bytes(word, symbols.spare(word.size()));
+    symbols.resize(end - symbols.data());
+  }
 
   // Whether some byte that UTF-8 uses has no token.
   bool lacks_bytes() const { return lacks_bytes_; }

@@ -7,6 +7,7 @@
 
 #include "base/hash.hpp"
 #include "tokenloom/error.hpp"
+#include "unicode/utf8.hpp"
 
 namespace tokenloom {
 
@@ -69,6 +70,40 @@ std::vector<Merge> TokenIndex::resolve(std::span<const BpeVocabulary::Merge> mer
     merges = merges.subspan(count);
   }
   return resolved;
+}
+
+// Wherever a token comes about, its bytes have merged as they do alone. So of all the pairs that spell it,
+// only the one that they end with is ever used.
+std::vector<Merge> TokenIndex::derive_merges(std::span<const Token> tokens) const {
+  constexpr size_t kMostBytes = 4096;
+  constexpr TokenId kNone = MergeTable::kNoToken;
+  std::vector<Merge> merges;
+  std::vector<size_t> starts;
+  std::vector<TokenId> joined;  // Of each part with the next.
+  for (const Token& token : tokens) {
+    const auto id_of = [&](size_t first, size_t end) {
+      return find(token.text.substr(starts[first], starts[end] - starts[first])).value_or(kNone);
+    };
+    starts.clear();
+    for (size_t at = 0; at < token.text.size(); at += utf8::char_size(token.text[at])) starts.push_back(at);
+    if (starts.size() > kMostBytes) throw DataError("a token is longer than the limit of 4,096 bytes");
+    starts.push_back(token.text.size());
+    joined.clear();
+    for (size_t part = 0; part + 2 < starts.size(); ++part) joined.push_back(id_of(part, part + 2));
+    while (joined.size() > 1) {
+      const auto lowest = std::ranges::min_element(joined);
+      if (*lowest == kNone) break;
+      const size_t part = lowest - joined.begin();
+      joined.erase(lowest);
+      starts.erase(starts.begin() + static_cast<ptrdiff_t>(part) + 1);
+      if (part > 0) joined[part - 1] = id_of(part - 1, part + 1);
+      if (part < joined.size()) joined[part] = id_of(part, part + 2);
+    }
+    if (joined.size() != 1) continue;
+    const Merge merge{id_of(0, 1), id_of(1, 2), token.id, token.id};
+    if (merge.left != kNone && merge.right != kNone) merges.push_back(merge);
+  }
+  return merges;
 }
 
 }  // namespace tokenloom

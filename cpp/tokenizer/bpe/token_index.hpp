@@ -27,6 +27,9 @@ class TokenIndex {
   // Throws DataError for a merge of tokens, or into a token, that is not in the index.
   std::vector<Merge> resolve(std::span<const BpeVocabulary::Merge> merges) const;
 
+  // The merges that do what `tiktoken` does with these, the index's own tokens.
+  std::vector<Merge> derive_merges(std::span<const Token> tokens) const;
+
  private:
   struct Slot {
     const char* text = nullptr;

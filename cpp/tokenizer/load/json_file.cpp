@@ -213,11 +213,13 @@ TokenizerJson::TokenizerJson(std::string_view text) {
   check_utf8(text);
   unescaped.spare(text.size() + 64);
   Reader(text, *this).read();
+  const std::string version = root["version"].is_string() ? root["version"].as_string() : "1.0";
+  format = version == "2.0" ? Format::kSecond : version == kRanksVersion ? Format::kRanks : Format::kFirst;
   // Later versions give the same keys other meanings, so reading on could give wrong ids.
-  if (const Json& version = root["version"]; version.is_string() && version.as_string() != "1.0") {
-    throw DataError("its format is version " + version.dump() +
-                    ", and only \"1.0\" is read. `tokenizers` 1 converts what it saves, so give the model's "
-                    "original file");
+  if (format == Format::kFirst && version != "1.0") {
+    throw DataError(
+        "its format is version " + root["version"].dump() +
+        ", and only \"1.0\" and \"2.0\" are read. Give the model's original file, or upgrade tokenloom");
   }
 }
 

@@ -8,6 +8,7 @@
 #include "tokenizer/vocabulary.hpp"
 #include "tokenloom/buffer.hpp"
 #include "tokenloom/json.hpp"
+#include "unicode/properties.hpp"
 
 namespace tokenloom {
 
@@ -15,14 +16,27 @@ namespace tokenloom {
 // double, which is what the object holds, and not as the reference reads a file.
 inline constexpr std::string_view kExactScores = "tokenloom_exact_scores";
 
+// The version of our own form for the vocabularies of `tiktoken`, which no other library reads. It lists no
+// merges, and its added tokens have the ids that it gives them.
+inline constexpr std::string_view kRanksVersion = "tokenloom-ranks-1";
+
 // A tokenizer.json. The two long lists are read straight from the text, which must outlive this.
 struct TokenizerJson {
+  enum class Format : uint8_t { kFirst, kSecond, kRanks };
+
   // Throws DataError.
   explicit TokenizerJson(std::string_view text);
+
+  // What the library that defines the format knows of Unicode.
+  const unicode::PropertyTable& properties() const {
+    return format == Format::kSecond ? unicode::PropertyTable::newer() : unicode::PropertyTable::get();
+  }
+  bool has_ranks() const { return format == Format::kRanks; }
 
   Json root;   // Without `model`.
   Json model;  // Without `vocab` and `merges`.
   std::string model_type;
+  Format format = Format::kFirst;
   std::vector<Vocabulary::Piece> pieces;
   std::vector<double> scores;  // By id, for Unigram.
   std::vector<BpeVocabulary::Merge> merges;

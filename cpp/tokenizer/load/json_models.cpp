@@ -1,8 +1,9 @@
 #include <algorithm>
 #include <set>
 
-#include "tokenizer/load/json_parts.hpp"
+#include "tokenizer/load/json_splits.hpp"
 #include "tokenizer/normalize/edits.hpp"
+#include "tokenizer/piecewise_model.hpp"
 #include "tokenizer/scan.hpp"
 #include "tokenizer/unigram/unigram.hpp"
 #include "tokenizer/wordpiece/wordpiece.hpp"
@@ -29,15 +30,17 @@ class Assembler {
       assemble_wordpiece();
     } else if (file_.model_type != "BPE") {
       throw Unsupported("the model " + file_.model_type);
-    } else if (!splits_.empty() && is_type(*splits_.back(), "ByteLevel")) {
-      const SplitPattern pattern = read_byte_level_splits();
-      assemble_bpe([&](const BpeVocabulary& spec) { return make_byte_level_bpe(spec, pattern); });
+    } else if (has_byte_level(splits_)) {
+      const ByteSplitting splitting = naming_splits(
+          [&] { return read_byte_level_splits(splits_, file_.properties(), pipeline_.preparation); });
+      assemble_bpe([&](const BpeVocabulary& spec) { return make_byte_level_bpe(spec, splitting); });
     } else {
       const SpaceRules spaces = read_spaces();
       if (flag_or(file_.model["ignore_merges"], false)) throw Unsupported("ignore_merges without ByteLevel");
       assemble_bpe([&](const BpeVocabulary& spec) { return make_metaspace_bpe(spec, spaces); });
     }
-    pipeline_.normalizer = read_normalizer(normalizer_);
+    if (pieces_ != nullptr) take_piece_by_piece();
+    pipeline_.normalizer = read_normalizer(normalizer_, file_.properties());
   }
 
  private:
@@ -45,70 +48,90 @@ class Assembler {
     reject_step(file_.model_type + " model with the pre-tokenizer", file_.root["pre_tokenizer"]);
   }
 
-  SplitPattern read_byte_level_splits() {
-    const Json& byte_level = *splits_.back();
-    std::vector<std::string_view> regexes;
-    for (const Json* step : Steps(splits_).first(splits_.size() - 1)) {
-      if (is_type(*step, "Digits") && step->at("individual_digits").as_bool()) {
-        regexes.push_back(kDigitsStep);
-        continue;
-      }
-      if (!is_type(*step, "Split") || !step->at("pattern")["Regex"].is_string()) reject_splits();
-      const std::string& behavior = step->at("behavior").as_string();
-      // A known pattern that stands alone matches every character, so removing the rest removes nothing.
-      const bool keeps_matches = behavior == "Removed" && step->at("invert").as_bool() &&
-                                 splits_.size() == 2 && !flag_or(byte_level["use_regex"], true);
-      if (behavior != "Isolated" && !keeps_matches) reject_splits();
-      regexes.push_back(step->at("pattern")["Regex"].as_string());
+  template <typename Read>
+  std::invoke_result_t<Read> naming_splits(const Read& read) const {
+    try {
+      return read();
+    } catch (const Unsupported& cause) {
+      reject_step("pre-tokenizer with " + std::string(cause.what()) + ",", file_.root["pre_tokenizer"]);
     }
-    if (byte_level.at("add_prefix_space").as_bool()) {
-      if (!regexes.empty()) reject_splits();
-      pipeline_.preparation.steps.push_back(make_leading_space());
-    }
-    if (flag_or(byte_level["use_regex"], true)) regexes.push_back(kGpt2Regex);
-    const std::optional<SplitPattern> pattern = recognize_split_pattern(regexes);
-    if (!pattern) reject_splits();
-    return *pattern;
   }
 
-  // For the models that read a space as U+2581, which is right only where the pipeline replaces them all.
-  SpaceRules read_spaces() {
-    SpaceRules spaces;
-    Steps splits = splits_;
-    const bool joins_words = splits.size() == 2 && is_type(*splits[0], "WhitespaceSplit");
-    if (splits.size() == 1 + size_t{joins_words} && is_type(*splits.back(), "Metaspace")) {
-      const auto [scheme, split] = read_metaspace("pre-tokenizer", *splits.back());
-      spaces.split = split;
-      if (joins_words) {
-        if (scheme != Scheme::kAlways || !split) reject_splits();
-        pipeline_.preparation.steps.push_back(make_join_words());
-      }
-      if (scheme == Scheme::kAlways) spaces.prefix = SpaceRules::Prefix::kUnlessPresent;
-      if (scheme == Scheme::kFirst) {
-        if (!keeps_text_start(normalizer_) || (has_normalized_tokens_ && !normalizer_.empty())) {
-          reject_step("Metaspace scheme 'first' after the normalizer", file_.root["normalizer"]);
-        }
-        pipeline_.first_preparation.steps.push_back(make_leading_space(kMetaspace));
-      }
-      return spaces;
-    }
+  // For steps that the model cannot do itself.
+  void cut_first(Steps steps) {
+    pieces_ = naming_splits([&] { return compile_splits(steps, file_.properties()); });
+  }
 
-    if (normalizer_.empty() || !is_literal_replace(*normalizer_.back(), " ", kMetaspace)) reject_splits();
-    for (const Json* step : splits) {
-      // Gemma splits on spaces when none is left.
-      const bool splits_on_spaces =
-          is_type(*step, "Split") && step->at("pattern")["String"].dump() == "\" \"";
-      if (!splits_on_spaces || step->at("invert").as_bool()) reject_splits();
+  void take_piece_by_piece() {
+    for (std::unique_ptr<const Model>* model : {&pipeline_.model, &pipeline_.plain_model}) {
+      if (*model) *model = make_piecewise_model(pieces_, unigram_preparation(), std::move(*model));
     }
-    // Unless added tokens are sought in the normalized text, it need not be written out.
-    if (has_normalized_tokens_) return spaces;
+  }
+
+  NormalizerPtr unigram_preparation() const {
+    return file_.model_type == "Unigram" ? make_replace(std::string(kMetaspace), " ") : nullptr;
+  }
+
+  // For the models that read a space as U+2581, which is right only where the pipeline leaves none.
+  SpaceRules read_spaces() {
+    const Steps splits = splits_;
+    if (!splits.empty() && is_type(*splits.back(), "Metaspace")) return read_last_metaspace();
+    if (!splits.empty() && is_type(*splits[0], "Metaspace")) {
+      read_first_metaspace();
+      return {};
+    }
+    const bool replaces_spaces =
+        !normalizer_.empty() && is_literal_replace(*normalizer_.back(), " ", kMetaspace);
+    if (!replaces_spaces && !removes_spaces(splits)) reject_splits();
+    // Gemma splits on spaces when none is left.
+    const auto is_idle = [](const Json* step) {
+      return is_type(*step, "Split") && is_text(step->at("pattern")["String"], " ") &&
+             !flag_or((*step)["invert"], false);
+    };
+    if (!std::ranges::all_of(splits, is_idle)) cut_first(splits);
+    // Unless something is sought in the normalized text, it need not be written out.
+    if (has_normalized_tokens_ || pieces_ != nullptr) return {};
     normalizer_.pop_back();
-    if (!normalizer_.empty() && is_type(*normalizer_.back(), "Prepend") &&
-        normalizer_.back()->at("prepend").as_string() == kMetaspace) {
-      normalizer_.pop_back();
-      spaces.prefix = SpaceRules::Prefix::kAlways;
+    if (normalizer_.empty() || !is_type(*normalizer_.back(), "Prepend") ||
+        normalizer_.back()->at("prepend").as_string() != kMetaspace) {
+      return {};
     }
-    return spaces;
+    normalizer_.pop_back();
+    return {SpaceRules::Prefix::kAlways};
+  }
+
+  SpaceRules read_last_metaspace() {
+    const auto [scheme, split] = read_metaspace("pre-tokenizer", *splits_.back());
+    const Steps before = Steps(splits_).first(splits_.size() - 1);
+    if (before.size() == 1 && is_type(*before[0], "WhitespaceSplit") && scheme == Scheme::kAlways && split) {
+      pipeline_.preparation.steps.push_back(make_join_words());
+    } else if (!before.empty()) {
+      if (scheme == Scheme::kFirst) reject_splits();
+      cut_first(before);
+    }
+    if (scheme == Scheme::kFirst) prefix_text_start();
+    return {scheme == Scheme::kAlways ? SpaceRules::Prefix::kUnlessPresent : SpaceRules::Prefix::kNever,
+            split};
+  }
+
+  // The steps after it see what it has written.
+  void read_first_metaspace() {
+    static const Json words =
+        Json::parse(R"({"type": "Split", "pattern": {"String": "\u2581"}, "behavior": "MergedWithNext"})");
+    const auto [scheme, split] = read_metaspace("pre-tokenizer", *splits_[0]);
+    if (scheme == Scheme::kFirst) prefix_text_start();
+    if (scheme == Scheme::kAlways) pipeline_.preparation.steps.push_back(make_leading_space(kMetaspace));
+    pipeline_.preparation.steps.push_back(make_replace(" ", std::string(kMetaspace)));
+    std::vector<const Json*> steps = splits_;
+    steps[0] = &words;
+    cut_first(Steps(steps).subspan(split ? 0 : 1));
+  }
+
+  void prefix_text_start() {
+    if (!keeps_text_start(normalizer_) || (has_normalized_tokens_ && !normalizer_.empty())) {
+      reject_step("Metaspace scheme 'first' after the normalizer", file_.root["normalizer"]);
+    }
+    pipeline_.first_preparation.steps.push_back(make_leading_space(kMetaspace));
   }
 
   BpeVocabulary read_bpe() const {
@@ -124,6 +147,7 @@ class Assembler {
     for (const auto& [text, id] : file_.pieces) spec.tokens.push_back({text, id});
     spec.merges = file_.merges;
     spec.ignore_merges = flag_or(model["ignore_merges"], false);
+    spec.merges_by_id = file_.has_ranks();
     spec.byte_fallback = flag_or(model["byte_fallback"], false);
     spec.fuse_unk = flag_or(model["fuse_unk"], false);
     if (!model["unk_token"].is_null()) spec.unk_token = model["unk_token"].as_string();
@@ -187,17 +211,18 @@ class Assembler {
     spec.unknown_score = std::ranges::min(file_.scores) - 10;
     set_models(make_unigram(spec, vocabulary_, special_pieces(vocabulary_)));
     if (!pipeline_.model) throw Unsupported("a Unigram model with scores this large");
-    pipeline_.preparation.steps.push_back(make_replace(std::string(kMetaspace), " "));
+    if (pieces_ == nullptr) pipeline_.preparation.steps.push_back(unigram_preparation());
   }
 
   void assemble_wordpiece() {
-    if (splits_.size() != 1 || !is_type(*splits_[0], "BertPreTokenizer")) reject_splits();
+    if (splits_.size() != 1 || !is_type(*splits_[0], "BertPreTokenizer")) cut_first(splits_);
     const std::string& unknown = file_.model.at("unk_token").as_string();
     const std::optional<TokenId> unknown_id = vocabulary_.find_piece(unknown);
     if (!unknown_id) throw DataError("its model's unk_token '" + unknown + "' is not in 'vocab'");
     const WordPieceSpec spec{file_.pieces, *unknown_id,
                              file_.model.at("continuing_subword_prefix").as_string(),
-                             file_.model.at("max_input_chars_per_word").as_count()};
+                             file_.model.at("max_input_chars_per_word").as_count(),
+                             pieces_ == nullptr ? &file_.properties() : nullptr};
     set_models(make_wordpiece(spec, special_pieces(vocabulary_)));
   }
 
@@ -212,6 +237,7 @@ class Assembler {
   std::vector<const Json*> normalizer_;
   const std::vector<const Json*> splits_;
   const bool has_normalized_tokens_;
+  std::shared_ptr<const regex::Pretokenizer> pieces_;  // Null if the model cuts the text itself.
 };
 
 }  // namespace

@@ -8,6 +8,7 @@ namespace tokenloom {
 namespace {
 
 using unicode::Form;
+using unicode::PropertyTable;
 
 std::string decode_base64(std::string_view text) {
   constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -31,19 +32,20 @@ NormalizerPtr read_replace(const Json& step) {
   const std::string& content = step.at("content").as_string();
   const Json& literal = step.at("pattern")["String"];
   if (literal.is_string() && !literal.as_string().empty()) return make_replace(literal.as_string(), content);
-  if (step.at("pattern")["Regex"].dump() == "\" {2,}\"") return make_replace_space_runs(content);
+  const Json& regex = step.at("pattern")["Regex"];
+  if (is_text(regex.is_object() ? regex["pattern"] : regex, " {2,}")) return make_replace_space_runs(content);
   reject_step("normalizer", step);
 }
 
-void read_bert(const Json& step, std::vector<NormalizerPtr>& steps) {
+void read_bert(const Json& step, const PropertyTable& table, std::vector<NormalizerPtr>& steps) {
   const bool lowercase = step.at("lowercase").as_bool();
   steps.push_back(
-      make_bert_cleaning(step.at("clean_text").as_bool(), step.at("handle_chinese_chars").as_bool()));
+      make_bert_cleaning(step.at("clean_text").as_bool(), step.at("handle_chinese_chars").as_bool(), table));
   if (flag_or(step["strip_accents"], lowercase)) {
-    steps.push_back(make_unicode_form(Form::kNfd));
-    steps.push_back(make_removal(unicode::kBertAccent));
+    steps.push_back(make_unicode_form(Form::kNfd, table));
+    steps.push_back(make_removal(unicode::kBertAccent, table));
   }
-  if (lowercase) steps.push_back(make_lowercase());
+  if (lowercase) steps.push_back(make_lowercase(table));
 }
 
 std::optional<Form> form_of(const Json& step) {
@@ -54,10 +56,10 @@ std::optional<Form> form_of(const Json& step) {
   return std::nullopt;
 }
 
-NormalizerPtr read_single(const Json& step) {
-  if (const std::optional<Form> form = form_of(step)) return make_unicode_form(*form);
-  if (is_type(step, "Lowercase")) return make_lowercase();
-  if (is_type(step, "StripAccents")) return make_removal(unicode::kMark);
+NormalizerPtr read_single(const Json& step, const PropertyTable& table) {
+  if (const std::optional<Form> form = form_of(step)) return make_unicode_form(*form, table);
+  if (is_type(step, "Lowercase")) return make_lowercase(table);
+  if (is_type(step, "StripAccents")) return make_removal(unicode::kMark, table);
   if (is_type(step, "Strip"))
     return make_strip(step.at("strip_left").as_bool(), step.at("strip_right").as_bool());
   if (is_type(step, "Prepend")) return make_prepend(step.at("prepend").as_string());
@@ -70,13 +72,13 @@ NormalizerPtr read_single(const Json& step) {
 
 }  // namespace
 
-NormalizerChain read_normalizer(Steps steps) {
+NormalizerChain read_normalizer(Steps steps, const PropertyTable& table) {
   NormalizerChain chain;
   for (const Json* step : steps) {
     if (is_type(*step, "BertNormalizer")) {
-      read_bert(*step, chain.steps);
+      read_bert(*step, table, chain.steps);
     } else {
-      chain.steps.push_back(read_single(*step));
+      chain.steps.push_back(read_single(*step, table));
     }
   }
   return chain;

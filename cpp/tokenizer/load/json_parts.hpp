@@ -14,6 +14,7 @@ using Steps = std::span<const Json* const>;
 // Throws Unsupported, quoting the step. `part` is "normalizer", "decoder" and so on.
 [[noreturn]] void reject_step(const std::string& part, const Json& step);
 
+bool is_text(const Json& value, std::string_view text);
 bool is_type(const Json& step, std::string_view type);
 bool is_literal_replace(const Json& step, std::string_view pattern, std::string_view content);
 
@@ -25,7 +26,7 @@ struct MetaspaceOptions {
 };
 MetaspaceOptions read_metaspace(const std::string& part, const Json& step);
 
-NormalizerChain read_normalizer(Steps steps);
+NormalizerChain read_normalizer(Steps steps, const unicode::PropertyTable& table);
 
 // Whether, after these steps, a text that Metaspace would prefix still starts where the raw text did.
 bool keeps_text_start(Steps normalizer);

@@ -3,13 +3,10 @@
 #include "unicode/utf8.hpp"
 
 namespace tokenloom {
-namespace {
 
 bool is_text(const Json& value, std::string_view text) {
   return value.is_string() && value.as_string() == text;
 }
-
-}  // namespace
 
 void reject_step(const std::string& part, const Json& step) {
   constexpr size_t kMostBytes = 400;

@@ -14,7 +14,7 @@ std::string sentinel_spelling(size_t k) { return "<extra_id_" + std::to_string(k
 
 uint64_t with_added_tokens(Fingerprint fingerprint, const Vocabulary& vocabulary) {
   std::vector<AddedToken> tokens = vocabulary.added_tokens();
-  std::ranges::sort(tokens, {}, &AddedToken::id);
+  std::ranges::stable_sort(tokens, {}, &AddedToken::id);
   for (const AddedToken& token : tokens) {
     fingerprint.add(token.spelling);
     fingerprint.add(hash_values(token.id, token.special, token.normalized, token.lstrip, token.rstrip,

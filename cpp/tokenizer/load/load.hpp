@@ -20,7 +20,7 @@ struct LoadedTokenizer {
   // What the post-processor puts around a text.
   std::vector<TokenId> ids_before;
   std::vector<TokenId> ids_after;
-  // Only a .model names these.
+  // Only a .model and a file of `tokenizers` 1 name these.
   std::optional<TokenId> eos_id;
   std::optional<TokenId> pad_id;
 

@@ -7,16 +7,10 @@
 #include "base/hash.hpp"
 #include "tokenizer/load/load.hpp"
 #include "tokenizer/native_tokenizer.hpp"
-#include "tokenloom/error.hpp"
+#include "tokenizer/unsupported.hpp"
 
 // What the readers of the two file formats share.
 namespace tokenloom {
-
-// Ends the building of a pipeline. The message names a part, such as "the normalizer Nmt".
-class Unsupported : public Error {
- public:
-  using Error::Error;
-};
 
 // Stores keep these hashes, so what is added to one, and in which order, can never change.
 class Fingerprint {

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "tokenizer/load/json_parts.hpp"
+#include "tokenizer/load/second_format.hpp"
 
 namespace tokenloom {
 namespace {
@@ -24,6 +25,16 @@ void read_added_tokens(const TokenizerJson& file, Vocabulary& vocabulary) {
     token.rstrip = entry.at("rstrip").as_bool();
     token.single_word = entry.at("single_word").as_bool();
     vocabulary.add(std::move(token));
+  }
+}
+
+void read_ranked_special_tokens(const TokenizerJson& file, Vocabulary& vocabulary) {
+  for (const Json& entry : file.root.at("added_tokens").as_array()) {
+    AddedToken token{entry.at("content").as_string(), as_token_id(entry.at("id")), true};
+    if (token.spelling.empty()) throw DataError("a special token is empty");
+    token.templates_only = flag_or(entry["templates_only"], false);
+    vocabulary.added_token(token.id) == nullptr ? vocabulary.add(std::move(token))
+                                                : vocabulary.add_alias(std::move(token));
   }
 }
 
@@ -91,6 +102,7 @@ Fingerprint fingerprint_of(const TokenizerJson& file) {
     }
   }
   fingerprint.add(file.model_type);
+  if (file.format != TokenizerJson::Format::kFirst) fingerprint.add(file.root["version"].as_string());
   add_options(file.model, fingerprint);
   uint64_t pieces = 0;  // A sum, since the order of an object's members means nothing.
   for (const auto& [text, id] : file.pieces) pieces += hash_values(hash_bytes(text), id);
@@ -107,14 +119,23 @@ Fingerprint fingerprint_of(const TokenizerJson& file) {
 }  // namespace
 
 LoadedTokenizer load_tokenizer_json(std::string_view bytes, const TokenAdditions& additions) {
-  const TokenizerJson file(bytes);
+  TokenizerJson file(bytes);
+  if (file.format == TokenizerJson::Format::kSecond) rewrite_as_first_format(file);
   Vocabulary vocabulary(file.pieces);
-  read_added_tokens(file, vocabulary);
+  (file.has_ranks() ? read_ranked_special_tokens : read_added_tokens)(file, vocabulary);
   LoadedTokenizer loaded;
   read_post_processor(file.root["post_processor"], loaded);
   finish_vocabulary(std::move(vocabulary), additions, fingerprint_of(file), loaded);
+  const auto id_of_role = [&](const char* role) {
+    const Json& token = file.root["role_to_token"][role];
+    const bool is_named = file.format == TokenizerJson::Format::kSecond && token.is_string();
+    return is_named ? loaded.vocabulary->find(token.as_string()) : std::nullopt;
+  };
+  loaded.eos_id = id_of_role("eos_token");
+  loaded.pad_id = id_of_role("pad_token");
   try_native(loaded, [&](Pipeline& pipeline) {
     pipeline.decode_rules = read_decoder(file.root["decoder"]);
+    pipeline.decode_rules.shows_added_tokens = file.has_ranks();
     read_encoding_parts(file, pipeline);
   });
   return loaded;

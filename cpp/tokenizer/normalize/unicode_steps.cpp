@@ -47,10 +47,11 @@ void visit_flagged(std::string_view text, const Flags& flags, const Visit& visit
 
 class UnicodeForm final : public Normalizer {
  public:
-  explicit UnicodeForm(Form form) : form_(form), unstable_(unstable_in(form)) {}
+  UnicodeForm(Form form, const PropertyTable& table)
+      : table_(table), form_(form), unstable_(unstable_in(form)) {}
 
   std::string_view normalize(std::string_view text, Buffer<char>& out) const override {
-    const PropertyTable& table = PropertyTable::get();
+    const PropertyTable& table = table_;
     const char* const end = text.data() + text.size();
     Rewriter rewriter(text, out);
     std::string normalized;
@@ -70,7 +71,7 @@ class UnicodeForm final : public Normalizer {
       if (may_change) {
         const std::string_view stretch(first == text.data() ? first : utf8::previous(first), at);
         normalized.clear();
-        unicode::append_normalized(stretch, form_, normalized);
+        unicode::append_normalized(stretch, form_, table, normalized);
         if (normalized != stretch) rewriter.replace(stretch.data(), at, normalized);
       }
       return at == end ? at : at + utf8::char_size(*at);
@@ -90,6 +91,7 @@ class UnicodeForm final : public Normalizer {
     return unicode::kComposesBack | (form == Form::kNfc ? unicode::kChangesInNfc : unicode::kChangesInNfkc);
   }
 
+  const PropertyTable& table_;
   Form form_;
   uint32_t unstable_;
 };
@@ -99,8 +101,7 @@ void lower_ascii(std::string_view from, char* to) {
     *to++ = static_cast<char>(byte + (static_cast<uint8_t>(byte - 'A') < 26 ? 32 : 0));
 }
 
-std::string_view lowercase(std::string_view text, Buffer<char>& out) {
-  const PropertyTable& table = PropertyTable::get();
+std::string_view lowercase(std::string_view text, const PropertyTable& table, Buffer<char>& out) {
   Rewriter rewriter(text, out);
   std::string lower;
   visit_flagged(text, kBeyondAsciiAndHan, [&](const char* at) {
@@ -120,13 +121,17 @@ std::string_view lowercase(std::string_view text, Buffer<char>& out) {
 
 }  // namespace
 
-NormalizerPtr make_unicode_form(Form form) { return std::make_unique<UnicodeForm>(form); }
+NormalizerPtr make_unicode_form(Form form, const PropertyTable& table) {
+  return std::make_unique<UnicodeForm>(form, table);
+}
 
-NormalizerPtr make_lowercase() { return make_step(lowercase); }
+NormalizerPtr make_lowercase(const PropertyTable& table) {
+  return make_step(
+      [&table](std::string_view text, Buffer<char>& out) { return lowercase(text, table, out); });
+}
 
-NormalizerPtr make_removal(unicode::Property property) {
-  return make_step([property](std::string_view text, Buffer<char>& out) {
-    const PropertyTable& table = PropertyTable::get();
+NormalizerPtr make_removal(unicode::Property property, const PropertyTable& table) {
+  return make_step([property, &table](std::string_view text, Buffer<char>& out) {
     Rewriter rewriter(text, out);
     visit_flagged(text, kBeyondAsciiAndHan, [&](const char* at) {
       const auto [code_point, size] = utf8::decode(at);
@@ -137,9 +142,8 @@ NormalizerPtr make_removal(unicode::Property property) {
   });
 }
 
-NormalizerPtr make_bert_cleaning(bool clean, bool pad_ideographs) {
-  return make_step([=](std::string_view text, Buffer<char>& out) {
-    const PropertyTable& table = PropertyTable::get();
+NormalizerPtr make_bert_cleaning(bool clean, bool pad_ideographs, const PropertyTable& table) {
+  return make_step([=, &table](std::string_view text, Buffer<char>& out) {
     Rewriter rewriter(text, out);
     const auto unprintable = [](Lanes bytes, Lanes) { return ~within(bytes, ' ', '~'); };
     visit_flagged(text, unprintable, [&](const char* at) {

@@ -22,11 +22,14 @@ struct SplitPattern {
 // What a ByteLevel step with `use_regex` splits on.
 inline constexpr std::string_view kGpt2Regex =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
+// The same, as `tiktoken` spells it.
+inline constexpr std::string_view kPossessiveGpt2Regex =
+    R"('(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s)";
 // What a Digits step with `individual_digits` stands for.
 inline constexpr std::string_view kDigitsStep = "Digits";
 
 // The pattern that splits exactly as `steps` do in turn, if there is one. A step is the regex of a Split
-// whose behaviour is Isolated and that is not inverted, or one of the two constants above.
+// whose behaviour is Isolated and that is not inverted, or kDigitsStep.
 std::optional<SplitPattern> recognize_split_pattern(std::span<const std::string_view> steps);
 
 }  // namespace tokenloom

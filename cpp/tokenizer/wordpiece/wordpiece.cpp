@@ -5,7 +5,6 @@
 #include "tokenizer/byte_trie.hpp"
 #include "tokenizer/cache/word_cache.hpp"
 #include "tokenizer/word_scanner.hpp"
-#include "unicode/properties.hpp"
 #include "unicode/utf8.hpp"
 
 namespace tokenloom {
@@ -16,7 +15,9 @@ constexpr uint32_t kEndsWord = unicode::kSpace | unicode::kBertPunctuation;
 class WordPiece final : public Model {
  public:
   WordPiece(const WordPieceSpec& spec, std::span<const TokenId> hidden)
-      : unknown_id_(spec.unknown_id), max_word_characters_(spec.max_word_characters) {
+      : properties_(spec.properties),
+        unknown_id_(spec.unknown_id),
+        max_word_characters_(spec.max_word_characters) {
     std::vector<ByteTrie::Entry> entries;
     entries.reserve(spec.pieces.size());
     for (const auto& [text, id] : spec.pieces) {
@@ -32,7 +33,10 @@ class WordPiece final : public Model {
 
   // The whole algorithm, for any text.
   void encode(std::string_view text, Buffer<TokenId>& ids) const {
-    const unicode::PropertyTable& table = unicode::PropertyTable::get();
+    if (properties_ == nullptr) {
+      return encode_word(text, text.size() - std::ranges::count_if(text, utf8::is_continuation), ids);
+    }
+    const unicode::PropertyTable& table = *properties_;
     size_t begin = 0;
     size_t characters = 0;
     for (size_t at = 0; at < text.size();) {
@@ -65,6 +69,7 @@ class WordPiece final : public Model {
     }
   }
 
+  const unicode::PropertyTable* properties_;
   ByteTrie trie_;
   ByteTrie::Node continuation_;
   TokenId unknown_id_;
@@ -108,15 +113,26 @@ class WordPieceEncoder final : public ModelEncoder, WordEncoder {
   WordCache cache_;
 };
 
+class OneWordEncoder final : public ModelEncoder {
+ public:
+  explicit OneWordEncoder(const WordPiece& model) : model_(model) {}
+
+  void encode(std::string_view text, Buffer<TokenId>& ids) override { model_.encode(text, ids); }
+
+ private:
+  const WordPiece& model_;
+};
+
 std::unique_ptr<ModelEncoder> WordPiece::make_encoder() const {
+  if (properties_ == nullptr) return std::make_unique<OneWordEncoder>(*this);
   return std::make_unique<WordPieceEncoder>(*this);
 }
 
 // The pre-tokenizer cuts a spelling such as [CLS] apart, so the model can never yield it.
-bool is_reachable(std::string_view piece, std::string_view continuation_prefix) {
-  if (piece.starts_with(continuation_prefix)) piece.remove_prefix(continuation_prefix.size());
-  for (size_t at = 0; at < piece.size(); at += utf8::char_size(piece[at])) {
-    if (unicode::PropertyTable::get()[utf8::decode(&piece[at]).code_point].has(kEndsWord)) return false;
+bool is_reachable(std::string_view piece, const WordPieceSpec& spec) {
+  if (piece.starts_with(spec.continuation_prefix)) piece.remove_prefix(spec.continuation_prefix.size());
+  for (size_t at = 0; spec.properties != nullptr && at < piece.size(); at += utf8::char_size(piece[at])) {
+    if ((*spec.properties)[utf8::decode(&piece[at]).code_point].has(kEndsWord)) return false;
   }
   return true;
 }
@@ -126,8 +142,7 @@ bool is_reachable(std::string_view piece, std::string_view continuation_prefix) 
 ModelPair make_wordpiece(const WordPieceSpec& spec, std::span<const TokenId> special) {
   ModelPair models{std::make_unique<WordPiece>(spec, std::span<const TokenId>()), nullptr};
   const bool yields_special = std::ranges::any_of(spec.pieces, [&](const Vocabulary::Piece& piece) {
-    return std::ranges::binary_search(special, piece.id) &&
-           is_reachable(piece.text, spec.continuation_prefix);
+    return std::ranges::binary_search(special, piece.id) && is_reachable(piece.text, spec);
   });
   if (yields_special) models.plain_model = std::make_unique<WordPiece>(spec, special);
   return models;

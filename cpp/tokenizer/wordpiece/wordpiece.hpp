@@ -5,6 +5,7 @@
 
 #include "tokenizer/model.hpp"
 #include "tokenizer/vocabulary.hpp"
+#include "unicode/properties.hpp"
 
 namespace tokenloom {
 
@@ -13,6 +14,8 @@ struct WordPieceSpec {
   TokenId unknown_id;
   std::string_view continuation_prefix;
   size_t max_word_characters;  // A longer word is unknown.
+  // For BertPreTokenizer. Without it, each text is one word.
+  const unicode::PropertyTable* properties = &unicode::PropertyTable::get();
 };
 
 // BertPreTokenizer and WordPiece. The plain model lacks the pieces `special`, which is sorted.

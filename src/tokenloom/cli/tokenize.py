@@ -76,6 +76,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--tokenizer", metavar="T", help="a Hub name, folder or file; required unless an input is a store")
     add("--tokenizer-revision", metavar="REV", help="a Hub tokenizer's branch, tag or commit")
     add_via_flag(group)
+    add("--tokenizer-pattern", metavar="REGEX", help="the split pattern of a tiktoken rank file")
+    add(
+        "--tokenizer-special-tokens",
+        type=values.json_value,
+        metavar="JSON",
+        help="its special tokens, as in '{\"<|endoftext|>\": 50256}'",
+    )
     add(
         "--add-token",
         action="append",
@@ -172,6 +179,8 @@ def run(args: argparse.Namespace, console: Console) -> None:
     options = {
         "revision": args.tokenizer_revision,
         "via": args.tokenizer_via,
+        "pattern": args.tokenizer_pattern,
+        "special_tokens": args.tokenizer_special_tokens,
         "add_tokens": args.add_token,
         "extra_ids": args.extra_ids,
         "bos": args.bos,

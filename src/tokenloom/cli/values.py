@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import re
 from argparse import ArgumentTypeError
@@ -34,6 +35,13 @@ def weights(text: str) -> list[float]:
     if not all(0 <= value < math.inf for value in values):
         raise ArgumentTypeError(f"{text!r} is not a list of numbers that are 0 or more, such as 0.4,0.3,0.3")
     return values
+
+
+def json_value(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ArgumentTypeError(f"{text[:60]!r} is not JSON: {error}") from None
 
 
 def not_empty(text: str) -> str:

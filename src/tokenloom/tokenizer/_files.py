@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._hub import LFS_POINTER, is_hub_name
 from .._log import printable, warn
 from ..errors import DataError, RecipeError
+from . import _ranks
 
 # In order of preference.
 _VOCABULARIES = ("tokenizer.json", "tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "spm.model")
+_RANKS = "tokenloom_ranks.json"
+# Looked for only where there is none of those.
+_RANKED = (_RANKS, "tekken.json", "tiktoken.model")
+_RANK_FILE_KEYS = ("pattern", "special_tokens")
 _CONFIG = "tokenizer_config.json"
 _TOKEN_MAP = "special_tokens_map.json"
 _TEMPLATE = "chat_template.jinja"
@@ -38,29 +43,41 @@ class Files(NamedTuple):
     home: str | None = None  # The folder from which AutoTokenizer could load it, until a `via` is chosen.
 
 
-def find(source: Any, revision: str | None) -> tuple[Files, dict[str, Any]]:
+def find(source: Any, settings: Mapping[str, Any]) -> tuple[Files, dict[str, Any]]:
     """The files, and the settings that `save` left among them."""
     if not isinstance(source, (str, os.PathLike)):
+        refuse_rank_file_keys(f"the {type(source).__name__} object", settings)
         return _from_live_object(source), {}
-    path = Path(os.path.expanduser(source))
+    path, revision = Path(os.path.expanduser(source)), settings.get("revision")
     if os.fspath(source) and os.path.exists(path):
         if revision is not None:
             warn(f"tokenizer: {path} is here on disk, so the Hub's revision {revision!r} is not used")
         if os.path.isdir(path):
-            return _read(_vocabulary_in(path)), _read_object(path / _SETTINGS)
-        return _read(path), {}
+            return _read(_vocabulary_in(path), settings), _read_object(path / _SETTINGS)
+        return _read(path, settings), {}
     if not isinstance(source, str) or not _could_be_on_hub(source):
         raise RecipeError(
             f"tokenizer: there is no file or folder {os.fspath(source)!r}. Give a tokenizer.json, a "
             "SentencePiece .model, a folder that holds one, or a Hub name such as 'openai-community/gpt2'"
         )
-    return _read(_download(source, revision))._replace(name=source), {}
+    return _read(_download(source, revision), settings)._replace(name=source), {}
+
+
+def refuse_rank_file_keys(name: str, settings: Mapping[str, Any]) -> None:
+    for key in _RANK_FILE_KEYS:
+        if settings.get(key) is not None:
+            raise RecipeError(
+                f"tokenizer: `{key}` is only for a tiktoken rank file, and {name} is not one. Leave it out, "
+                "or give the path of the rank file. To append special tokens, use `add_tokens`"
+            )
 
 
 def save(files: Files, settings: Mapping[str, Any], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    kept, stale = _VOCABULARIES[:2] if files.is_json else _VOCABULARIES[1::-1]
-    (folder / stale).unlink(missing_ok=True)
+    names = (*_VOCABULARIES[:2], _RANKS)
+    kept = _RANKS if _ranks.is_serialised(files.content) else names[0 if files.is_json else 1]
+    for stale in set(names) - {kept}:
+        (folder / stale).unlink(missing_ok=True)
     (folder / kept).write_bytes(files.content)
     # These hold paths on the machine that wrote the config.
     config = {k: v for k, v in files.config.items() if not k.endswith(("name_or_path", "_file"))}
@@ -70,14 +87,18 @@ def save(files: Files, settings: Mapping[str, Any], folder: Path) -> None:
 
 def damaged(files: Files, cause: BaseException) -> DataError:
     kind = "tokenizer.json" if files.is_json else "SentencePiece .model"
-    return DataError(
-        printable(f"{files.name} is not a sound {kind}: {cause}. Check the path, or fetch it again")
-    )
+    return _unsound(files.name, "vocabulary" if _ranks.is_serialised(files.content) else kind, cause)
+
+
+def _unsound(name: str, kind: str, cause: BaseException) -> DataError:
+    return DataError(printable(f"{name} is not a sound {kind}: {cause}. Check the path, or fetch it again"))
 
 
 def _could_be_on_hub(name: str) -> bool:
     is_in_local_folder = "/" in name and os.path.isdir(name.partition("/")[0])
-    return is_hub_name(name) and not name.endswith((".json", ".model")) and not is_in_local_folder
+    return (
+        is_hub_name(name) and not name.endswith((".json", ".model", ".tiktoken")) and not is_in_local_folder
+    )
 
 
 def _vocabulary_in(folder: Path) -> Path:
@@ -85,10 +106,13 @@ def _vocabulary_in(folder: Path) -> Path:
         if (folder / name).is_file():
             return folder / name
     models = sorted(folder.glob("*.model"))
+    if len(models) != 1 and (ranked := [folder / name for name in _RANKED if (folder / name).is_file()]):
+        return ranked[0]
+    models = models or sorted(folder.glob("*.tiktoken"))
     if len(models) == 1:
         return models[0]
     if models:
-        raise RecipeError(f"tokenizer: {folder} holds several .model files; give the path of one")
+        raise RecipeError(f"tokenizer: {folder} holds several {models[0].suffix} files; give the path of one")
     raise RecipeError(f"tokenizer: {folder} holds no tokenizer.json and no SentencePiece .model; {_CONVERT}")
 
 
@@ -151,12 +175,43 @@ def named_templates(config: Mapping[str, Any]) -> dict[str, str]:
     return {name: text for name, text in named.items() if isinstance(name, str) and isinstance(text, str)}
 
 
-def _read(path: Path) -> Files:
-    content = _read_bytes(path)
-    config = _read_config(path.parent)
+def _read(path: Path, settings: Mapping[str, Any]) -> Files:
+    name, content, config = str(path), _read_bytes(path), _read_config(path.parent)
     is_json = path.suffix.lower() == ".json" or (path.suffix != ".model" and content.startswith(b"{"))
+    if path.suffix == ".tiktoken" or _ranks.is_rank_file(content):
+        return _read_rank_file(name, content, config, settings)
+    refuse_rank_file_keys(name, settings)
     home = str(path.absolute().parent) if path.name in _VOCABULARIES else None
-    return Files(str(path), content, is_json, config, home)
+    if is_json and (tekken := _serialise(name, "tekken.json", lambda: _ranks.from_tekken(content))):
+        return Files(name, tekken, True, _ranks.TEKKEN_CONFIG | config)
+    return Files(name, content, is_json, config, home)
+
+
+def _read_rank_file(name: str, content: bytes, config: dict[str, Any], settings: Mapping[str, Any]) -> Files:
+    if (pattern := settings.get("pattern")) is None:
+        raise RecipeError(
+            f"tokenizer: {name} is a tiktoken rank file, which does not say how to split a text. Give the "
+            "model's regex and special tokens too: `tokenizer: {path: ..., pattern: ..., special_tokens: "
+            "{...}}`, or --tokenizer-pattern"
+        )
+    # Appending the config's tokens, as for other formats, would close the gaps between their ids.
+    listed = config.pop("added_tokens_decoder", None)
+    if (special := settings.get("special_tokens")) is None:
+        entries = listed.items() if isinstance(listed, dict) else ()
+        special = {
+            entry["content"]: int(id)
+            for id, entry in entries
+            if id.isdecimal() and isinstance(entry, dict) and isinstance(entry.get("content"), str)
+        }
+    ranks = _serialise(name, "tiktoken rank file", lambda: _ranks.from_rank_file(content, pattern, special))
+    return Files(name, ranks, True, config)
+
+
+def _serialise(name: str, kind: str, read: Callable[[], _ranks.Ranks | None]) -> bytes:
+    try:
+        return ranks.serialised() if (ranks := read()) else b""
+    except (ValueError, RecursionError) as error:
+        raise _unsound(name, kind, error) from None
 
 
 def _download(name: str, revision: str | None) -> Path:
@@ -165,10 +220,11 @@ def _download(name: str, revision: str | None) -> Path:
 
     from ..transport.hub import list_files
 
+    known = _VOCABULARIES + _RANKED
     try:
-        held = (hub.try_to_load_from_cache(name, file, revision=revision) for file in _VOCABULARIES)
+        held = (hub.try_to_load_from_cache(name, file, revision=revision) for file in known)
         listed = set(list_files("model", name, revision, brief=any(isinstance(path, str) for path in held)))
-        vocabulary = next((file for file in _VOCABULARIES if file in listed), None)
+        vocabulary = next((file for file in known if file in listed), None)
         if vocabulary is not None:
             for file in listed:
                 if file in _SIDE_FILES or (
@@ -178,7 +234,7 @@ def _download(name: str, revision: str | None) -> Path:
             # Last, so that a cache which holds it holds the rest too.
             return Path(hub.hf_hub_download(name, vocabulary, revision=revision))
     except Exception as error:  # The Hub's client raises its own, its HTTP library's and the system's.
-        for file in _VOCABULARIES:
+        for file in known:
             if isinstance(cached := hub.try_to_load_from_cache(name, file, revision=revision), str):
                 # Another library may have fetched the vocabulary alone.
                 if hub.try_to_load_from_cache(name, _CONFIG, revision=revision) is None:
@@ -198,6 +254,9 @@ def _download(name: str, revision: str | None) -> Path:
 
 def _from_live_object(source: Any) -> Files:
     name = f"the {type(source).__name__} object"
+    if _ranks.is_encoding(source):
+        ranks = _serialise(name, "vocabulary", lambda: _ranks.from_encoding(source))
+        return Files(f"the tiktoken encoding {source.name!r}", ranks, True, {})
     config: dict[str, Any] = {}
     for key, token in getattr(source, "special_tokens_map", {}).items():
         config[key] = [str(item) for item in token] if isinstance(token, (list, tuple)) else str(token)
@@ -214,5 +273,6 @@ def _from_live_object(source: Any) -> Files:
         return Files(name, source.serialized_model_proto(), False, config)
     raise RecipeError(
         f"tokenizer: cannot use {name}. Give a path, a Hub name, a mapping with `path`, or an object: "
-        "a tokenizers.Tokenizer, a transformers tokenizer backed by one, or a SentencePieceProcessor"
+        "a tokenizers.Tokenizer, a transformers tokenizer backed by one, a SentencePieceProcessor or a "
+        "tiktoken.Encoding"
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import contextlib
 import functools
+import importlib
 import json
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -13,12 +14,14 @@ from typing import Any
 from .. import _core
 from .._log import printable
 from ..errors import DataError, RecipeError
+from . import _ranks
 from ._files import EXACT_SCORES, Files, damaged
 
 Ranges = list[tuple[int, int]]
 # Whether the token with this id, found between two positions, is to stay text.
 KeepsText = Callable[[int, int, int], bool]
 
+_SECOND_FORMAT = re.compile(rb'"version"\s*:\s*"2\.0"')
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -230,22 +233,52 @@ def _rename_pieces(model: dict[str, Any], names: dict[str, str]) -> None:
         ]
 
 
-class _SentencePiece(Reference):
+class _BetweenSpecialTokens(Reference):
+    """For a library that is given only the text between special tokens."""
+
+    def __init__(self, files: Files, loaded: _core.LoadedTokenizer) -> None:
+        super().__init__(files, loaded)
+        self._matched = _any_of(self._additions)
+
+    def _import(self, loaded: _core.LoadedTokenizer) -> Any:
+        try:
+            return importlib.import_module(self.library)
+        except ImportError:
+            message = f"tokenizer: {self._files.name} uses {loaded.unsupported}"
+            raise RecipeError(printable(f"{message}, which needs `pip install {self.library}`")) from None
+
+    @abc.abstractmethod
+    def _encode(self, text: str) -> list[int]: ...
+
+    def _match(self, texts: list[str]) -> list[list[int]]:
+        return [self._split(text, self._matched, lambda *_: False) for text in texts]
+
+    def _plain(self, texts: list[str]) -> list[list[int]]:
+        return [self._encode(text) for text in texts]
+
+    def _guarded(self, text: str, keeps_text: KeepsText, guarded: frozenset[int]) -> list[int]:
+        return self._split(text, self._special_spelling, keeps_text)
+
+    def _split(self, text: str, tokens: re.Pattern[str], keeps_text: KeepsText) -> list[int]:
+        ids: list[int] = []
+        done = 0
+        for found in tokens.finditer(text):
+            if not keeps_text(self._added[found[0]], *found.span()):
+                ids += [*self._encode(text[done : found.start()]), self._added[found[0]]]
+                done = found.end()
+        return [*ids, *self._encode(text[done:])]
+
+
+class _SentencePiece(_BetweenSpecialTokens):
     library = "sentencepiece"
 
     def __init__(self, files: Files, loaded: _core.LoadedTokenizer) -> None:
         super().__init__(files, loaded)
-        try:
-            import sentencepiece
-        except ImportError:
-            raise RecipeError(
-                f"tokenizer: {files.name} uses {loaded.unsupported}, which needs `pip install sentencepiece`"
-            ) from None
+        sentencepiece = self._import(loaded)
         try:
             self._processor = sentencepiece.SentencePieceProcessor(model_proto=files.content)
         except (RuntimeError, OSError) as error:
             raise damaged(files, error) from None
-        self._addition = _any_of(self._additions)
         for spelling in self._additions:
             id = self._added[spelling]
             if id < len(self._processor) and not self._processor.is_control(id):
@@ -262,24 +295,44 @@ class _SentencePiece(Reference):
             pieces = [piece for piece in pieces if piece not in self._additions]
         return str(self._processor.decode_pieces(pieces)) if pieces else ""
 
-    def _match(self, texts: list[str]) -> list[list[int]]:
-        return [self._split(text, self._addition, lambda *_: False) for text in texts]
+    def _encode(self, text: str) -> list[int]:
+        return list(self._processor.encode(text))
 
-    def _plain(self, texts: list[str]) -> list[list[int]]:
-        return [self._processor.encode(text) for text in texts]
 
-    def _guarded(self, text: str, keeps_text: KeepsText, guarded: frozenset[int]) -> list[int]:
-        return self._split(text, self._special_spelling, keeps_text)
+class _Tiktoken(_BetweenSpecialTokens):
+    library = "tiktoken"
 
-    def _split(self, text: str, tokens: re.Pattern[str], keeps_text: KeepsText) -> list[int]:
-        ids: list[int] = []
-        done = 0
-        for found in tokens.finditer(text):
-            if not keeps_text(self._added[found[0]], *found.span()):
-                ids += [*self._processor.encode(text[done : found.start()]), self._added[found[0]]]
-                done = found.end()
-        return [*ids, *self._processor.encode(text[done:])]
+    def __init__(self, files: Files, loaded: _core.LoadedTokenizer) -> None:
+        super().__init__(files, loaded)
+        ranks = _ranks.from_serialised(files.content)
+        if not ranks.is_tekken:
+            self._matched = self._special_spelling = _any_of(self._added)
+        encoding = self._import(loaded).Encoding
+        try:
+            self._encoding = encoding(
+                "", pat_str=ranks.pattern, mergeable_ranks=ranks.ids, special_tokens=self._added
+            )
+        except ValueError as error:
+            message = f"tokenizer: the pattern of {files.name} is no regex that `tiktoken` reads: {error}"
+            raise RecipeError(printable(" ".join(message.split()))) from None
+
+    def decode(self, ids: list[int], skip_special_tokens: bool) -> str:
+        return str(
+            self._encoding.decode([id for id in ids if not (skip_special_tokens and id in self._special)])
+        )
+
+    def _encode(self, text: str) -> list[int]:
+        return list(self._encoding.encode_ordinary(text))
 
 
 def open_reference(files: Files, loaded: _core.LoadedTokenizer) -> Reference:
+    if _ranks.is_serialised(files.content):
+        return _Tiktoken(files, loaded)
+    if files.is_json and _SECOND_FORMAT.search(files.content):
+        raise RecipeError(
+            printable(
+                f"tokenizer: {files.name} was saved by `tokenizers` 1, and {loaded.unsupported} is not "
+                "implemented natively. Give the model's original file, which `tokenizers` 0.23 can run"
+            )
+        )
     return _Tokenizers(files, loaded) if files.is_json else _SentencePiece(files, loaded)

@@ -50,6 +50,22 @@ def _token_or_id(key: str, value: Any) -> str | int | None:
     return number
 
 
+def _pattern(key: str, value: Any) -> str | None:
+    if value is None or _is_token(value):
+        return value  # type: ignore[no-any-return]
+    raise _refuse(key, value, "a regular expression as a string")
+
+
+def _special_tokens(key: str, value: Any) -> dict[str, int] | list[str] | None:
+    if not isinstance(value, Mapping):
+        return None if value is None else _add_tokens(key, value)
+    if not all(map(_is_token, value)):
+        raise _refuse(key, value, "a mapping from tokens to their ids")
+    return {
+        token: whole_number(id, f"tokenizer: {key}[{token!r}]", 0, 2**24 - 1) for token, id in value.items()
+    }
+
+
 def _special_text(key: str, value: Any) -> str:
     check_choice(value, ("plain", "match"), f"tokenizer: {key}")
     return str(value)
@@ -63,6 +79,8 @@ def _via(key: str, value: Any) -> str:
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "revision": _revision,
     "via": _via,
+    "pattern": _pattern,
+    "special_tokens": _special_tokens,
     "add_tokens": _add_tokens,
     "extra_ids": _extra_ids,
     "bos": _token_or_id,

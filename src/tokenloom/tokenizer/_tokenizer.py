@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Tokenizer:
-    """Turns text into the ids that `tokenizers` or `sentencepiece` gives for the same file. Use `load`."""
+    """Turns text into the ids that a vocabulary's own library gives. Use `load`."""
 
     _details: Details
 
@@ -33,9 +33,10 @@ class Tokenizer:
 
     @classmethod
     def load(cls, source: Any = None, /, **settings: Any) -> Tokenizer:
-        """Loads a tokenizer.json, a SentencePiece .model, a folder, a Hub name or a live object.
+        """Loads a vocabulary's file, a folder, a Hub name or a live object.
 
         The settings are `revision`, `via`, `add_tokens`, `extra_ids`, `bos`, `eos`, `pad` and `special_text`.
+        A tiktoken rank file also takes `pattern` and `special_tokens`.
         `source` may also be a mapping of these and `path`, or a Tokenizer to take as the starting point.
         """
         if isinstance(source, Mapping):
@@ -51,9 +52,10 @@ class Tokenizer:
         if isinstance(source, Tokenizer):
             if not settings:
                 return source
+            _files.refuse_rank_file_keys("a loaded tokenizer", settings)
             files, earlier = source._details.files, source._details.saved_settings()
         else:
-            files, earlier = _files.find(source, settings.get("revision"))
+            files, earlier = _files.find(source, settings)
             earlier = _settings.checked(earlier)
         is_rebuilt = settings.get("via") == "transformers" and not hasattr(source, "backend_tokenizer")
         if is_rebuilt:

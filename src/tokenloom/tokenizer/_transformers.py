@@ -40,5 +40,5 @@ def rebuild(files: _files.Files, revision: str | None) -> _files.Files:
                 "file"
             )
         ) from None
-    rebuilt, _ = _files.find(live, None)
+    rebuilt, _ = _files.find(live, {})
     return rebuilt._replace(name=files.name, config={**rebuilt.config, _MARK: "transformers"})
