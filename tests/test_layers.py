@@ -12,7 +12,7 @@ from support.data import ROOT
 # Each folder of cpp/ may include only those before it.
 ENGINE_FOLDERS = [
     *("base", "simd", "unicode", "json", "io", "host", "formats", "tokenizer", "chat", "store", "documents"),
-    *("packing", "order", "batching", "loader", "prepare", "bindings"),
+    *("packing", "order", "batching", "loader", "prepare", "survey", "bindings"),
 ]
 
 SOURCE = ROOT / "src"

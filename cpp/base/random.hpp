@@ -73,6 +73,20 @@ class Permutation {
     return index;
   }
 
+  // The inverse. Precondition: value < size.
+  uint64_t index_of(uint64_t value) const {
+    const uint64_t mask = (uint64_t{1} << half_bits_) - 1;
+    do {
+      uint64_t left = value >> half_bits_;
+      uint64_t right = value & mask;
+      for (uint64_t round = kRounds; round-- > 0;) {
+        right = std::exchange(left, right ^ (scramble(key_ + (left << 3) + round) & mask));
+      }
+      value = (left << half_bits_) | right;
+    } while (value >= size_);
+    return value;
+  }
+
  private:
   static constexpr uint64_t kRounds = 6;
   uint64_t size_;

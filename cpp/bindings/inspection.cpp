@@ -7,6 +7,9 @@
 #include "tokenloom/loader.hpp"
 
 namespace tokenloom::bindings {
+
+void bind_survey(nb::module_& module);
+
 namespace {
 
 using Numbers = nb::ndarray<nb::numpy, uint64_t, nb::ndim<1>>;
@@ -50,6 +53,7 @@ Numbers document_lengths(const Handle<TokenDocuments>& documents,
 void bind_inspection(nb::module_& module) {
   module.def("new_documents", &new_documents);
   module.def("document_lengths", &document_lengths);
+  bind_survey(module);
 }
 
 }  // namespace tokenloom::bindings

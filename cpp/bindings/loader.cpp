@@ -205,6 +205,9 @@ void bind_loader(nb::module_& module) {
   bind_source(module);
   bind_steps(module);
   bind_row_reader(module);
+  const nb::class_<LoaderOptions> options(module, "LoaderOptions");
+  module.def("loader_options", &make_options, nb::arg("spec"), nb::arg("sources"),
+             nb::arg("tokenizer").none());
   module.def("lanes_of_rank", &lanes_of_rank);
   module.def("check_rows", [](const std::string& spec) { row_format(Spec::parse(spec)); });
   nb::class_<LoaderHandle>(module, "Loader")

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <utility>
 
+#include "base/interruption.hpp"
 #include "formats/parquet/text_rows.hpp"
 #include "formats/text_reader.hpp"
 #include "host/host.hpp"
@@ -233,7 +234,7 @@ class FileInput : public RecordInput, public std::enable_shared_from_this<FileIn
         RecordBlock block;
         open(index, {}, kSmallestBlockBytes)->read(block);
       } else if (!file.is_remote || split.begin <= kLongestDownload) {
-        set_first_line(index, count_lines_before(split));
+        set_first_line(index, count_lines_before(index));
       }
     } catch (const Error&) {
       return std::nullopt;
@@ -241,11 +242,16 @@ class FileInput : public RecordInput, public std::enable_shared_from_this<FileIn
     return known_first_line(index);
   }
 
-  uint64_t count_lines_before(const Split& split) const {
-    const std::unique_ptr<ByteStream> stream = open_stored(split.file, 0, split.begin, kBlockBytes);
+  // From the nearest split whose first line is known, so that naming many places reads a file once.
+  uint64_t count_lines_before(size_t index) const {
+    const Split& split = splits_[index];
+    while (index > 0 && splits_[index - 1].file == split.file && !known_first_line(index)) --index;
+    const uint64_t known = known_first_line(index).value_or(0);
+    const uint64_t from = known > 0 ? splits_[index].begin - 1 : 0;
+    const std::unique_ptr<ByteStream> stream = open_stored(split.file, from, split.begin, kBlockBytes);
     std::string buffer(kBlockBytes, '\0');
-    uint64_t lines = 1;  // The one that holds the byte before the split.
-    for (uint64_t left = split.begin - 1; left > 0;) {
+    uint64_t lines = std::max<uint64_t>(known, 1);  // With the one that holds the byte before the split.
+    for (uint64_t left = split.begin - 1 - from; left > 0; check_interruption()) {
       const size_t got =
           stream->read({buffer.data(), static_cast<size_t>(std::min<uint64_t>(left, buffer.size()))});
       lines += static_cast<uint64_t>(std::count(buffer.data(), buffer.data() + got, '\n'));

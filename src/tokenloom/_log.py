@@ -17,3 +17,12 @@ def printable(text: str) -> str:
 
 def warn(message: str) -> None:
     warnings.warn(printable(message), UserWarning, stacklevel=2)
+
+
+def abbreviate(count: float) -> str:
+    """As a recipe writes tokens, to three digits: 1.5B."""
+    for unit in ("", "K", "M", "B"):
+        if count < 999.5:
+            return f"{count:.3g}{unit}" if unit else f"{count:.0f}"
+        count /= 1000
+    return f"{count:.3g}T" if count < 999.5 else f"{count:,.0f}T"

@@ -93,3 +93,10 @@ def test_names_that_are_not_utf8_are_spelled_out(tmp_path):
     for path in (recipe, store):
         output("stats", path, "--html", tmp_path / "page.html")
         assert re.search(r"caf\\(x|udc)e9.jsonl:1", Page(tmp_path / "page.html").text)
+
+
+def test_plan_and_find_spell_escapes_out(hostile):
+    for arguments in (["plan"], ["find", "--text", "forged"], ["find", "--text", "7*7"]):
+        result = command(arguments[0], hostile[0], *arguments[1:])
+        assert result.status == 0 and not CONTROLS.search(result.out + result.err)
+        assert MARKUP + SPELLED in result.out and "\nrow 9" not in result.out

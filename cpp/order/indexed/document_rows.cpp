@@ -37,6 +37,13 @@ class SingleRows final : public SourceRows {
     return {place.pass, drawn(place.pass, pools_ ? pools_->row_at(place.pass, place.row) : place.row)};
   }
 
+  std::vector<uint64_t> rows_holding(uint64_t document, uint64_t pass) override {
+    const uint64_t number = selection_.extent_of(document).number;
+    if (number == selection_.documents()) return {};
+    const uint64_t row = setup_.shuffle ? order_of(pass).index_of(number) : number;
+    return {pools_ ? pools_->place_of(pass, row) : row};
+  }
+
   void plan(const RowAddress& address, Row& row, ReadCounts& counts) const override {
     Document document;
     if (!selection_.nth(address.unit, document, counts)) return;
@@ -46,10 +53,11 @@ class SingleRows final : public SourceRows {
   }
 
  private:
-  uint64_t drawn(uint64_t pass, uint64_t row) const {
-    const Permutation order(selection_.documents(), hash_values(setup_.key, Purpose::kStoreOrder, pass));
-    return setup_.shuffle ? order[row] : row;
+  Permutation order_of(uint64_t pass) const {
+    return {selection_.documents(), hash_values(setup_.key, Purpose::kStoreOrder, pass)};
   }
+
+  uint64_t drawn(uint64_t pass, uint64_t row) const { return setup_.shuffle ? order_of(pass)[row] : row; }
 
   // Uncut, so that the order does not depend on seq_len.
   uint64_t uncut_length(uint64_t number) const {
@@ -102,24 +110,29 @@ class PackedRows final : public SourceRows {
   }
 
   RowAddress locate(const PassPlace& place) override {
-    if (sweep_starts_.empty() || place.pass != pass_) {
-      pass_ = place.pass;
-      sweep_starts_ = sweep_starts(place);
-      block_starts_.clear();
-    }
+    enter_pass(place);
     const size_t later = last_at_most(sweep_starts_, place.row);
-    if (block_starts_.empty() || sweep_ != place.first_sweep + later) {
-      sweep_ = place.first_sweep + later;
-      block_starts_ = block_starts(pass_, sweep_);
-    }
+    enter_sweep(place.first_sweep + later);
     uint64_t row = place.row - sweep_starts_[later];
-    if (setup_.shuffle)
-      row =
-          Permutation(block_starts_.back(), hash_values(setup_.key, Purpose::kRowOrder, pass_, sweep_))[row];
+    if (setup_.shuffle) row = sweep_order()[row];
     const size_t stripe = last_at_most(block_starts_, row);
     row += rows_before_block(block_of(pass_, sweep_, stripe)) - block_starts_[stripe];
     const size_t group = last_at_most(rows_before_, row);
     return {place.pass, group, row - rows_before_[group]};
+  }
+
+  std::vector<uint64_t> rows_holding(uint64_t document, uint64_t pass) override {
+    const uint64_t group = document / group_size_;
+    const uint64_t block = group / groups_per_block_;
+    const uint64_t turned = (block + blocks_ - block_of(pass, 0, 0)) % blocks_;
+    enter_pass({pass});
+    enter_sweep(turned % sweeps_);
+    const uint64_t first = block_starts_[turned / sweeps_] + rows_before_[group] - rows_before_block(block);
+    ReadCounts uncounted;
+    std::vector<uint64_t> rows = pack(group, uncounted).rows_holding(document);
+    for (uint64_t& row : rows)
+      row = sweep_starts_[sweep_] + (setup_.shuffle ? sweep_order().index_of(first + row) : first + row);
+    return rows;
   }
 
   void plan(const RowAddress& address, Row& row, ReadCounts& counts) const override {
@@ -161,7 +174,38 @@ class PackedRows final : public SourceRows {
       std::ranges::sort(bins[number], {}, &Part::document);
       return std::move(bins[number]);
     }
+
+    std::vector<uint64_t> rows_holding(uint64_t wanted) const {
+      std::vector<uint64_t> found;
+      uint64_t number = 0;
+      for (const auto& [document, count] : whole_rows) {
+        for (uint64_t i = 0; document == wanted && i < count; ++i) found.push_back(number + i);
+        number += count;
+      }
+      for (const Bin& bin : bins) {
+        if (std::ranges::count(bin, wanted, &Part::document) > 0) found.push_back(number);
+        ++number;
+      }
+      return found;
+    }
   };
+
+  void enter_pass(const PassPlace& place) {
+    if (!sweep_starts_.empty() && place.pass == pass_) return;
+    pass_ = place.pass;
+    sweep_starts_ = sweep_starts(place);
+    block_starts_.clear();
+  }
+
+  void enter_sweep(uint64_t sweep) {
+    if (!block_starts_.empty() && sweep == sweep_) return;
+    sweep_ = sweep;
+    block_starts_ = block_starts(pass_, sweep_);
+  }
+
+  Permutation sweep_order() const {
+    return {block_starts_.back(), hash_values(setup_.key, Purpose::kRowOrder, pass_, sweep_)};
+  }
 
   Packing pack(uint64_t group, ReadCounts& counts) const {
     const uint64_t width = setup_.shape.width;

@@ -41,6 +41,10 @@ class IndexedRun {
  public:
   // Adds to `again` each source's tokens that a new seq_len or layout makes the run give again.
   IndexedRun(const OrderSetup& setup, const SavedRun& from, std::vector<uint64_t>& again);
+  static IndexedRun from_start(const OrderSetup& setup) {
+    std::vector<uint64_t> again(setup.sources.size());
+    return {setup, {0, 0, std::vector<std::optional<SavedSource>>(again.size())}, again};
+  }
 
   const Planner& planner() const { return planner_; }
   const Timeline& timeline() const { return *timeline_; }

@@ -184,4 +184,23 @@ bool Selection::nth(uint64_t number, Document& document, ReadCounts& counts) con
   return true;
 }
 
+Selection::Extent Selection::extent_of(uint64_t index) const {
+  if (!has_table()) {
+    const FileStart& file = std::ranges::upper_bound(files_, index, {}, &FileStart::document)[-1];
+    const StoredDocument found = source_.documents->document(index);
+    const uint64_t begin = file.id + found.ids.id + marks_ * (index - file.document);
+    return {index, begin, begin + found.length + marks_};
+  }
+  const uint64_t group = index / group_size_;
+  Extent extent = {documents_before_[group], tokens_before_[group], tokens_before_[group]};
+  ReadCounts uncounted;
+  for (uint64_t next = group * group_size_; next <= index; ++next) {
+    Document document;
+    if (!is_kept(next, document, uncounted)) continue;
+    extent.end += document.full_length();
+    if (next < index) extent = {extent.number + 1, extent.end, extent.end};
+  }
+  return extent;
+}
+
 }  // namespace tokenloom

@@ -41,6 +41,13 @@ class Selection {
   // The document with this many kept ones before it. Counts those that are left out between it and the next.
   bool nth(uint64_t number, Document& document, ReadCounts& counts) const;
 
+  struct Extent {
+    uint64_t number = 0;  // The inverse of nth().
+    uint64_t begin = 0;   // In the line.
+    uint64_t end = 0;
+  };
+  Extent extent_of(uint64_t index) const;
+
  private:
   struct Place {
     uint64_t document = 0;

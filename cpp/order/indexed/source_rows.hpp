@@ -60,6 +60,9 @@ class SourceRows {
   // For one thread at a time, since it keeps what it works out for a pass. Precondition: place.row <
   // rows(place).
   virtual RowAddress locate(const PassPlace& place) = 0;
+  // The way back from a document, for one thread at a time too: the rows of a whole pass that hold any of it.
+  // There may be others among them, and repeats. Precondition: the document is not empty or held out.
+  virtual std::vector<uint64_t> rows_holding(uint64_t document, uint64_t pass) = 0;
   // Plans the row, and counts the documents that are left out there. Thread-safe.
   virtual void plan(const RowAddress& address, Row& row, ReadCounts& counts) const = 0;
 };

@@ -55,6 +55,17 @@ class WindowRows final : public SourceRows {
             end - begin};
   }
 
+  std::vector<uint64_t> rows_holding(uint64_t document, uint64_t pass) override {
+    const uint64_t tokens = selection_.tokens();
+    const Selection::Extent extent = selection_.extent_of(document);
+    const uint64_t begin = (extent.begin + tokens - (setup_.shuffle ? turn_of(pass) : 0)) % tokens;
+    const uint64_t end = begin + extent.end - extent.begin;
+    std::vector<uint64_t> rows;
+    add_rows_between(pass, begin - std::min(begin, overlap_), std::min(end, tokens), rows);
+    if (end > tokens) add_rows_between(pass, 0, end - tokens, rows);
+    return rows;
+  }
+
   void plan(const RowAddress& address, Row& row, ReadCounts& counts) const override {
     selection_.read(address.unit, address.length, address.part == kFirstRow ? 0 : overlap_, row, counts);
     row.examples =
@@ -76,10 +87,26 @@ class WindowRows final : public SourceRows {
     const uint64_t number = sweep_of(place);
     const uint64_t first = slots_above(place, number * sweep_depth_);
     const uint64_t end = slots_above(place, (number + 1) * sweep_depth_);
-    return {place.pass,
-            Random(hash_values(setup_.key, Purpose::kStoreOrder, place.pass)).below(selection_.tokens()),
-            first, end,
+    return {place.pass, turn_of(place.pass), first, end,
             Permutation(end - first, hash_values(setup_.key, Purpose::kRowOrder, place.pass, number))};
+  }
+
+  uint64_t turn_of(uint64_t pass) const {
+    return Random(hash_values(setup_.key, Purpose::kStoreOrder, pass)).below(selection_.tokens());
+  }
+
+  // The rows whose tokens, without those that the next row has too, lie in this stretch of the turned line.
+  void add_rows_between(uint64_t pass, uint64_t begin, uint64_t end, std::vector<uint64_t>& rows) const {
+    const uint64_t full_rows = rows_above({}, last_stripe_);
+    while (begin < end) {
+      const uint64_t stripe = begin / stripe_;
+      const uint64_t row = rows_above({}, begin % stripe_ + 1) - 1;
+      begin = stripe * stripe_ + std::min(start_of(row + 1), stripe_);
+      if (stripe + 1 == stripes_ && row >= full_rows) break;
+      const uint64_t slot = row * stripes_ + stripe - (row - std::min(row, full_rows));
+      const Sweep sweep = find_sweep({pass, 0, slot});
+      rows.push_back(setup_.shuffle ? sweep.first + sweep.order.index_of(slot - sweep.first) : slot);
+    }
   }
 
   static uint64_t ceiling(uint64_t amount, uint64_t unit) { return (amount + unit - 1) / unit; }

@@ -28,6 +28,12 @@ class Phases {
   uint64_t first_row(size_t phase) const { return phase == 0 ? 0 : ends_[phase - 1]; }
   // The last phase has no end here: max_rows ends the run.
   uint64_t end_row(size_t phase) const { return phase < ends_.size() ? ends_[phase] : UINT64_MAX; }
+  // The same phases, with other ends for all but the last.
+  Phases with_ends(std::vector<uint64_t> ends) const {
+    Phases moved = *this;
+    moved.ends_ = std::move(ends);
+    return moved;
+  }
 
   // A source that is not in the phase has 0.
   const std::vector<double>& weights(size_t phase) const { return weights_[phase]; }

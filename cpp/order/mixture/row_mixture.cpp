@@ -65,6 +65,27 @@ RowMixture::Draw RowMixture::at(uint64_t row) const {
   return {nodes_[number].light, cycle * nodes_[number].rows + row};
 }
 
+uint64_t RowMixture::row_of(Draw draw) const {
+  const auto is_leaf = [&draw](const Node& node) { return node.block == 0 && node.light == draw.source; };
+  auto child = static_cast<uint32_t>(std::ranges::find_if(nodes_, is_leaf) - nodes_.begin());
+  const uint64_t cycle = draw.earlier / nodes_[child].rows;
+  uint64_t row = draw.earlier % nodes_[child].rows;
+  for (uint32_t number = child + 1; number < nodes_.size(); ++number) {
+    const Node& node = nodes_[number];
+    if (node.block == 0 || (node.light != child && node.heavy != child)) continue;
+    // The last of the node's rows before which the child has had no more than `row`.
+    uint64_t low = row;
+    for (uint64_t high = node.rows; low + 1 < high;) {
+      const uint64_t middle = low + (high - low) / 2;
+      const uint64_t light = deal(number, middle, cycle).light_before;
+      ((node.light == child ? light : middle - light) <= row ? low : high) = middle;
+    }
+    row = low;
+    child = number;
+  }
+  return cycle * period() + row;
+}
+
 std::vector<uint64_t> RowMixture::counts_before(uint64_t row) const {
   const uint64_t cycle = row / period();
   std::vector<uint64_t> reached(nodes_.size());

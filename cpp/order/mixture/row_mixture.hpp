@@ -25,6 +25,8 @@ class RowMixture {
 
   uint64_t period() const { return nodes_.back().rows; }
   Draw at(uint64_t row) const;
+  // The inverse. Precondition: the source has a quota.
+  uint64_t row_of(Draw draw) const;
   std::vector<uint64_t> counts_before(uint64_t row) const;
 
  private:

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "base/random.hpp"
+#include "order/encoded_document.hpp"
 #include "order/streaming/source_stream.hpp"
 #include "order/streaming/window_reader.hpp"
 
@@ -191,23 +192,10 @@ class TextStream final : public SourceStream {
     if (item.outcome.status == RecordOutcome::Status::kBad)
       item.message = {chunk.encoded, &records.errors[item.outcome.error]};
 
-    Document& document = item.document;
+    Document& document = item.document = document_of(source_, records, index);
     document.storage = chunk.encoded;
-    document.ids = records.ids[index].data();
-    document.id_count = records.ids[index].size();
-    if (!records.loss.empty() && !item.outcome.unmasked) {
-      document.loss = records.loss.data() + records.ids.offsets[index];
-    }
     if (chunk.encoded->window) document.record = &chunk.encoded->window->records[chunk.first.taken + record];
-    if (!item.outcome.lacks_bos) document.bos = source_.bos;
-    if (!item.outcome.lacks_eos) document.eos = source_.eos;
-    document.text_bytes = item.outcome.text_bytes;
-    document.text_hash = item.outcome.text_hash;
     document.origin = chunk.encoded->origins[record];
-    document.unlabelled = item.outcome.unlabelled;
-    document.is_pair = item.outcome.is_pair;
-    document.annotation = item.outcome.annotation;
-    if (records.kept.size() > 0) document.kept = {records.kept[index].data(), records.kept[index].size()};
     return item;
   }
 

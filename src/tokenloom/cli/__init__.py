@@ -23,6 +23,8 @@ _COMMANDS = {
     "preprocess": "tokenize and save a dataset, with the flags of flame's preprocessing script",
     "peek": "show decoded rows, with their loss, boundaries and origin",
     "stats": "measure the mix, lengths and padding of a recipe or a store",
+    "plan": "show a run before it is run: tokens, epochs, phases, and what looks wrong",
+    "find": "find documents by their text or a benchmark, and the rows that hold them",
     "verify": "check every checksum of a token store",
 }
 

@@ -11,19 +11,10 @@ import time
 import warnings
 from typing import Any
 
-from .._log import logger, printable
+from .._log import abbreviate, logger, printable
 
 _REDRAW_SECONDS = 0.1
 _BAR_CELLS = 20
-
-
-def abbreviate(count: float) -> str:
-    """Three significant digits: 20.7M."""
-    for unit in ("", "k", "M", "G"):
-        if count < 999.5:
-            return f"{count:.3g}{unit}" if unit else f"{count:.0f}"
-        count /= 1000
-    return f"{count:,.1f}T"
 
 
 class Console(logging.Handler):

@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .._log import logger
-from ..errors import RecipeError
+from .._log import logger, warn
+from ..errors import DataError
 from . import values
 from .console import Console
 
@@ -25,28 +25,36 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="measure at most this many rows (default: 100,000, or fewer that hold 134M tokens), or "
         "documents of a store (default: 10M)",
     )
-    parser.add_argument("--html", metavar="FILE", help="also write one self-contained page with charts")
+    parser.add_argument(
+        "--html", metavar="FILE", help="also write one self-contained page, with charts and the plan"
+    )
 
 
 def run(args: argparse.Namespace, console: Console) -> None:
     from ..inspection import page, stats_text
 
     if args.html is not None:
-        _check_page_path(args.html, args.path)
+        values.check_output_file("--html", args.html, {args.path: "the recipe"})
     stats, samples = (_of_store if os.path.isdir(args.path) else _of_recipe)(args, console)
     if args.html is not None:
         title = os.path.basename(os.path.abspath(args.path))
-        Path(args.html).write_text(page.render(stats, title, samples), "utf-8")
+        forecast = _forecast(args.path, console) if stats["kind"] == "recipe" else None
+        Path(args.html).write_text(page.render(stats, title, samples, forecast), "utf-8")
         logger.info("wrote %s", args.html)
     console.result(stats, stats_text.render(stats))
 
 
-def _check_page_path(page: str, measured: str) -> None:
-    """Before the run, which may be long."""
-    if os.path.isdir(page or ".") or not os.path.isdir(os.path.dirname(page) or "."):
-        raise RecipeError(f"--html {page}: give the name of a file in a folder that exists")
-    if os.path.realpath(page) == os.path.realpath(measured):
-        raise RecipeError(f"--html {page} would overwrite the recipe: give another name")
+def _forecast(path: str, console: Console) -> dict[str, Any] | None:
+    """It reads further than the rows that were measured, and what it meets there must not cost the page."""
+    from ..inspection.recipes import load_recipe
+    from ..loader.plan import Plan
+    from ..survey.forecast import forecast
+
+    try:
+        return forecast(Plan(load_recipe(path)), console.progress)
+    except DataError as error:
+        warn(f"the page has no plan: {error}")
+        return None
 
 
 def _of_store(args: argparse.Namespace, console: Console) -> _Findings:

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import json
 import math
+import os
 import re
 from argparse import ArgumentTypeError
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+
+from ..errors import RecipeError
 
 MAX_THREADS = 4096
 
@@ -53,3 +56,12 @@ def not_empty(text: str) -> str:
 
 def token(text: str) -> str | int:
     return int(text) if re.fullmatch(r"[0-9]+", text) else text
+
+
+def check_output_file(flag: str, path: str, inputs: Mapping[str, str]) -> None:
+    """Before the work, which may be long. `inputs` has what to call each path that must not be lost."""
+    if os.path.isdir(path or ".") or not os.path.isdir(os.path.dirname(path) or "."):
+        raise RecipeError(f"{flag} {path}: give the name of a file in a folder that exists")
+    for kept, what in inputs.items():
+        if os.path.realpath(path) == os.path.realpath(kept):
+            raise RecipeError(f"{flag} {path} would overwrite {what}: give another name")

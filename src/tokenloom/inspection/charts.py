@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
+from .._log import abbreviate
 from . import tables
+from .forecast_tables import Forecast, parts_of
+from .row_text import one_line
 from .tables import Stats
 
-COLOURS = 8  # How many the style sheet has. Further sources share a grey.
+Colours = dict[str, str]
+
+_POSITION_COLOURS = {"loss": "#3c9d63", "no-loss": "#a5abb4", "padding": "#dd5c4c"}
+_LABEL_PIXELS, _LETTER_PERCENT = 14, 1.0
 _MOST_AXIS_LABELS = 7
 
 
@@ -25,8 +33,16 @@ class Bar:
     tip: str
 
 
-def colour(index: int) -> str:
-    return f"c{index}" if index < COLOURS else "other"
+@dataclass
+class MixChart:
+    height: int  # In pixels.
+    ticks: list[tuple[float, str]]
+    legend: list[tuple[str, str]]
+    bars: list[Bar] = field(default_factory=list)
+    labels: list[tuple[float, float, str]] = field(
+        default_factory=list
+    )  # On a group's band, where it has room.
+    phases: list[tuple[float, str]] = field(default_factory=list)
 
 
 def short(number: int) -> str:
@@ -36,31 +52,73 @@ def short(number: int) -> str:
     )
 
 
-def mix(stats: Stats) -> list[dict[str, Any]]:
-    sources = stats["sources"].values()
-    widest = max(max(own["weight"], own["share"]) for own in sources)
-    return [
-        {"colour": colour(index), "asked": 98 * own["weight"] / widest, "actual": 98 * own["share"] / widest}
-        for index, own in enumerate(sources)
+def mix(stats: Stats) -> dict[str, dict[str, Any]]:
+    sources = stats["sources"]
+    widest = max(max(own["weight"], own["share"]) for own in sources.values())
+    return {
+        name: {"number": number, "asked": 98 * own["weight"] / widest, "actual": 98 * own["share"] / widest}
+        for number, (name, own) in enumerate(sources.items())
+    }
+
+
+def measured_mix(stats: Stats, colours: Colours) -> MixChart:
+    points = [
+        (point["rows"], dict(zip(stats["sources"], point[stats["mix_by"]], strict=True)))
+        for point in stats["timeline"]
     ]
+    return _mix_chart(stats["sources"], points, colours, "rows", lambda row: f"{row:,}")
 
 
-def timeline(stats: Stats) -> list[Bar]:
-    """A stack of the sources' shares for each stretch of rows."""
-    names = [name for name, _ in tables.by_source(stats)]
-    bars, first, before = [], 0, [0] * len(names)
-    for point in stats["timeline"]:
-        rows, now = point["rows"], point[stats["mix_by"]]
-        gains = [new - old for new, old in zip(now, before, strict=True)]
-        left, width, top = 100 * first / stats["rows"], 100 * (rows - first) / stats["rows"], 100.0
-        for index, gain in enumerate(gains):
-            if gain:
-                height = 100 * gain / sum(gains)
+def planned_mix(forecast: Forecast, colours: Colours) -> MixChart:
+    points = [(point["rows"], point["drawn"]) for point in forecast["timeline"]]
+    chart = _mix_chart(
+        forecast["sources"], points, colours, "tokens", lambda row: abbreviate(row * forecast["seq_len"])
+    )
+    for number, phase in enumerate(forecast["phases"] if len(forecast["phases"]) > 1 else (), 1):
+        left, width = (100 * phase[key] / forecast["rows"] for key in ("first_row", "rows"))
+        if width:
+            chart.phases.append((left, f"phase {number}" if width > 8 else str(number) if width > 2 else ""))
+    return chart
+
+
+def _mix_chart(
+    sources: Stats,
+    points: list[tuple[int, dict[str, int]]],
+    colours: Colours,
+    unit: str,
+    spell: Callable[[int], str],
+) -> MixChart:
+    """A stack of the sources' shares for each stretch of rows. `points` have their totals up to a row."""
+    parts, rows = parts_of(sources), points[-1][0]
+    chart = MixChart(
+        height=170 if len(sources) <= 8 else 340,
+        ticks=[
+            (25 * n, f"{spell(rows * n // 4)} {unit}" if n == 4 else spell(rows * n // 4)) for n in range(5)
+        ],
+        legend=[(colours[part.members[0]], one_line(part.name)) for part in parts],
+    )
+    roomiest: dict[str, Bar] = {}
+    for (first, before), (end, now) in itertools.pairwise([(0, {}), *points]):
+        gains = {name: now.get(name, 0) - before.get(name, 0) for name in sources}
+        total, top = sum(gains.values()), 100.0
+        left, width = 100 * first / rows, 100 * (end - first) / rows
+        for part in parts:
+            bottom = top
+            for name in filter(gains.get, part.members):
+                height = 100 * gains[name] / total
                 top -= height
-                tip = f"{names[index]}: {height:.1f}% of rows {first:,} to {rows - 1:,}"
-                bars.append(Bar(left, top, width, height, colour(index), tip))
-        first, before = rows, now
-    return bars
+                where = f" in {one_line(part.name)}" if part.is_group else ""
+                tip = f"{one_line(name)}{where}: {height:.1f}% of {unit} {spell(first)} to {spell(end)}"
+                chart.bars.append(Bar(left, top, width, height, colours[name], tip))
+            band = Bar(left, top, width, bottom - top, "", one_line(part.name))
+            fits = (
+                band.height * chart.height / 100 >= _LABEL_PIXELS
+                and width >= _LETTER_PERCENT * len(band.tip) + 2
+            )
+            if fits and width > roomiest.setdefault(part.name, band).width:
+                roomiest[part.name] = band
+    chart.labels = [(bar.x + bar.width / 2, bar.y + bar.height / 2, bar.tip) for bar in roomiest.values()]
+    return chart
 
 
 def positions(counts: dict[str, int]) -> list[Bar]:
@@ -72,12 +130,13 @@ def positions(counts: dict[str, int]) -> list[Bar]:
         if not count:
             continue
         width = 100 * count / counts["all"]
-        bars.append(Bar(left, 0, width, 100, part, f"{names[part]} {tables.percent(count, counts['all'])}"))
+        tip = f"{names[part]} {tables.percent(count, counts['all'])}"
+        bars.append(Bar(left, 0, width, 100, _POSITION_COLOURS[part], tip))
         left += width
     return bars
 
 
-def histograms(stats: Stats) -> list[dict[str, Any]]:
+def histograms(stats: Stats, colours: Colours) -> list[dict[str, Any]]:
     """One for each source, all on one logarithmic axis."""
     bins = stats["lengths"]["histogram"]
     ends = [bins[0]["max"], bins[-1]["max"], *filter(None, [stats.get("seq_len")])]
@@ -89,7 +148,7 @@ def histograms(stats: Stats) -> list[dict[str, Any]]:
     every = -(-(high - low) // _MOST_AXIS_LABELS)
     ticks = [(place(2**power), short(2**power)) for power in range(high, max(low, 0) - 1, -every)]
     charts = []
-    for index, (name, own) in enumerate(tables.by_source(stats)):
+    for name, own in stats.get("sources", {"store": stats}).items():
         if not (lengths := own["lengths"]):
             continue
         tallest = max(bin["documents"] for bin in lengths["histogram"])
@@ -99,11 +158,11 @@ def histograms(stats: Stats) -> list[dict[str, Any]]:
             share = tables.percent(bin["documents"], lengths["documents"])
             tip = f"{tables.bin_label(bin)} tokens: {tables.counted(bin['documents'], 'document')} ({share})"
             bars.append(
-                Bar(place(bin["max"] / 2), 100 - height, 100 / (high - low), height, colour(index), tip)
+                Bar(place(bin["max"] / 2), 100 - height, 100 / (high - low), height, colours[name], tip)
             )
         charts.append(
             {
-                "name": name,
+                "name": one_line(name),
                 "bars": bars,
                 "ticks": ticks,
                 "peak": tables.percent(tallest, lengths["documents"]),

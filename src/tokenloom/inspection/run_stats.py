@@ -71,6 +71,7 @@ def measure_run(
     del stats["rows_filled"], stats["rows_dropped"]  # They depend on the job's batch size and ranks.
     for planned, lengths in zip(plan.sources, tally.lengths, strict=True):
         own = stats["sources"][planned.name]
+        own["group"] = planned.source.group
         own["epochs"] = _epochs(planned, own, recipe)
         own["bits_per_token"] = bits_per_token(own["bytes_read"], own["tokens_read"])
         own["lengths"] = lengths.summary(recipe.seq_len)

@@ -46,6 +46,10 @@ def bits(value: float | None) -> str:
     return "-" if value is None else f"{value:.1f}"
 
 
+def epochs_text(epochs: float) -> str:
+    return "<0.01" if 0 < epochs < 0.005 else f"{epochs:,.2f}"
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
@@ -82,7 +86,12 @@ def totals(stats: Stats) -> dict[str, str]:
 
 
 def mix_title(stats: Stats) -> str:
-    return f"Mix, by {'rows' if stats['order'] == 'indexed' else stats['mix_by']}"
+    when = f" in phase {stats['phase']}" if "phase" in stats else ""
+    return f"Mix{when}, by {'rows' if stats['order'] == 'indexed' else stats['mix_by']}"
+
+
+def group_share(stats: Stats, members: list[str], key: str) -> str:
+    return percent(sum(stats["sources"][name][key] for name in members))
 
 
 def asked_title(stats: Stats) -> str:
@@ -93,13 +102,7 @@ def asked_title(stats: Stats) -> str:
 def mix_table(stats: Stats) -> Table:
     table = [["source", asked_title(stats), "actual", "epochs", "documents", "tokens", "bits per token"]]
     for name, own in by_source(stats):
-        epochs = (
-            "<1"
-            if own["epochs"] is None
-            else "<0.01"
-            if 0 < own["epochs"] < 0.005
-            else f"{own['epochs']:,.2f}"
-        )
+        epochs = "<1" if own["epochs"] is None else epochs_text(own["epochs"])
         shares = [percent(own["weight"]), percent(own["share"])]
         sizes = [f"{own['documents']:,}", f"{own['tokens']:,}"]
         table.append([name, *shares, epochs, *sizes, bits(own["bits_per_token"])])
