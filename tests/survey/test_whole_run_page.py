@@ -23,7 +23,7 @@ def test_the_commands_and_samples_run_and_print_what_the_page_shows(tmp_path):
         assert result.returncode == 0, result.stderr
         return result.stdout
 
-    printed = run(["sh", "-ec"], "sh")
+    printed = run(["sh", "-ec"], "sh").replace(str(tmp_path.resolve()), "/data")
     assert [shown for kind, shown in blocks if kind == "text" and shown not in printed] == []
     assert len((tmp_path / "leaked.txt").read_text().split()) == 1
     assert run([sys.executable, "-c"], "python") == "1\n"
