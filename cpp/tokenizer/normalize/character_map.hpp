@@ -27,13 +27,17 @@ class CharacterMap {
   std::optional<Rule> longest_rule(std::string_view text) const { return find<false>(text); }
 
   // False if no rule starts with this character or a part of it.
-  bool may_start_rule(std::string_view character) const;
+  bool may_start_rule(std::string_view character) const { return may_go_on(root_, character); }
+
+  // Passes over characters beyond ASCII at which no rule starts. It may stop before they end.
+  const char* skip_unruled(const char* at, const char* end) const;
 
   // Marks each byte at which a rule may start. It leaves out most of printable ASCII.
   byte_lanes::Lanes flags(byte_lanes::Lanes bytes, byte_lanes::Lanes next) const {
     return ~within(bytes, ' ', '~') | (next < 0) | within(bytes, first_ruled_, last_ruled_);
   }
-  void flag_also(char byte);
+  // Neither flags() nor skip_unruled() will pass over the first character of `text`.
+  void flag_also(std::string_view text);
 
  private:
   static uint32_t offset_of(uint32_t unit) { return unit >> 10 << ((unit & 1 << 9) >> 6); }
@@ -66,9 +70,15 @@ class CharacterMap {
   }
 
   std::string_view replacement_at(uint32_t base) const;
+  bool may_go_on(uint32_t base, std::string_view bytes) const;
+  template <typename Use>
+  void for_each_wide_character(uint32_t base, const Use& use) const;
+  void find_stops();
 
   std::vector<uint32_t> units_;
   std::string replacements_;
+  // By code point, up to U+FFFF: whether it has a rule of its own, or comes second in one.
+  std::vector<uint8_t> stops_ = std::vector<uint8_t>(0x10000);
   uint32_t root_ = 0;
   uint8_t first_ruled_ = 0x7F;
   uint8_t last_ruled_ = 0x7F;

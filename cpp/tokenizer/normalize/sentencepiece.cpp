@@ -26,6 +26,7 @@ class Precompiled final : public Normalizer {
     for (const char* at = text.data(); (at = find_flagged(at, end, flags)) != end;) {
       do {
         ticker.tick();
+        at = map_.skip_unruled(at, end);
         at += rewrite(text, at - text.data(), rewriter);
       } while (at != end && !is_ascii(*at));
     }
@@ -64,7 +65,7 @@ class SentencePieceNormalizer final : public Normalizer {
     std::vector<ByteTrie::Entry> entries;
     for (const std::string_view piece : rules.protected_pieces) {
       entries.push_back({piece, 0});
-      map_.flag_also(piece[0]);
+      map_.flag_also(piece);
     }
     protected_ = ByteTrie(std::move(entries));
   }
@@ -84,6 +85,9 @@ class SentencePieceNormalizer final : public Normalizer {
         if (flagged == end) break;
         if (flagged != at) after_space = flagged[-1] == ' ';
         at = flagged;
+      } else if (const char* const next = map_.skip_unruled(at, end); next != at) {
+        after_space = false;
+        at = next;
       }
       auto [size, replacement] = next_rule({at, end});
       while (squeezes_ && after_space && replacement.starts_with(' ')) replacement.remove_prefix(1);

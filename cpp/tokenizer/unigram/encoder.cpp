@@ -7,6 +7,7 @@
 
 #include "simd/byte_lanes.hpp"
 #include "tokenizer/cache/word_cache.hpp"
+#include "tokenizer/unigram/lattice.hpp"
 
 // Every path passes through the cuts, so in exact arithmetic the words between them could be encoded alone.
 // In the references a word starts from the score so far, whose rounding can tip a close choice. A cached path
@@ -34,6 +35,7 @@ struct Cursor {
   size_t word;
 };
 
+template <typename Score>
 class CachingEncoder : public ModelEncoder, WordEncoder {
  public:
   explicit CachingEncoder(const UnigramTables& tables)
@@ -58,7 +60,6 @@ class CachingEncoder : public ModelEncoder, WordEncoder {
 
   // Each piece of a path adds a rounding error of at most half the spacing of scores, and a rival path has at
   // most one piece for each byte. Below 2^e, that spacing is at most 2^(e - digits).
-  template <typename Score>
   static uint32_t limit_by_margin(size_t bytes, size_t pieces, double margin) {
     constexpr auto kScale = static_cast<double>(uint64_t{2} << std::numeric_limits<Score>::digits);
     const double highest = margin * kScale / static_cast<double>(bytes + pieces + 1);
@@ -66,7 +67,7 @@ class CachingEncoder : public ModelEncoder, WordEncoder {
   }
 
   const UnigramTables& tables_;
-  Lattice lattice_;
+  Lattice<Score> lattice_;
 
  private:
   void encode_cached(const char* base, std::span<const uint16_t> bounds, Buffer<TokenId>& ids) {
@@ -87,13 +88,13 @@ class CachingEncoder : public ModelEncoder, WordEncoder {
     for (const std::string_view word : words) {
       if (word.size() <= kMaxCachedBytes) short_words_.push_back(word);
     }
-    lattice_.search_words(short_words_);
+    lattice_.find_pieces(short_words_);
     for (const std::string_view word : words) {
       const size_t first = ids.values.size();
       if (word.size() > kMaxCachedBytes) {
         ids.values.push_back(kAlwaysSearch << kLimitShift);
       } else {
-        const double margin = lattice_.next_path(word.size(), ids.values);
+        const double margin = lattice_.next_path(ids.values);
         ids.values[first] |= limit_of(word, {ids.values.begin() + first, ids.values.end()}, margin)
                              << kLimitShift;
       }
@@ -108,12 +109,13 @@ class CachingEncoder : public ModelEncoder, WordEncoder {
 };
 
 // One float runs through the whole text, so every piece's score is added, in order.
-class SentencePieceEncoder final : public CachingEncoder {
+class SentencePieceEncoder final : public CachingEncoder<float> {
  public:
   explicit SentencePieceEncoder(const UnigramTables& tables)
       : CachingEncoder(tables),
-        scores_(tables.pieces.scores.begin(), tables.pieces.scores.end()),
-        word_reach_(static_cast<float>(tables.largest_score * (kMaxCachedBytes + 1))) {}
+        word_reach_(static_cast<float>(tables.largest_score * (kMaxCachedBytes + 1))) {
+    for (const Link& link : tables.pieces.links) scores_.push_back(static_cast<float>(link.score));
+  }
 
  private:
   void start(std::string_view /*text*/) override { score_ = 0; }
@@ -140,9 +142,9 @@ class SentencePieceEncoder final : public CachingEncoder {
 
   uint32_t limit_of(std::string_view word, std::span<const TokenId> path, double margin) const override {
     // A user-defined piece's score is no float, so adding it as one would round differently.
-    const auto is_float = [this](TokenId id) { return scores_[id] == tables_.pieces.scores[id]; };
+    const auto is_float = [this](TokenId id) { return scores_[id] == tables_.pieces.links[id].score; };
     if (!std::ranges::all_of(path, is_float)) return kAlwaysSearch;
-    return limit_by_margin<float>(word.size(), path.size(), margin);
+    return limit_by_margin(word.size(), path.size(), margin);
   }
 
   std::vector<float> scores_;
@@ -151,7 +153,7 @@ class SentencePieceEncoder final : public CachingEncoder {
 };
 
 // Doubles leave little but exact ties in doubt, so the running score is worked out only when one comes up.
-class TokenizersEncoder final : public CachingEncoder {
+class TokenizersEncoder final : public CachingEncoder<double> {
  public:
   using CachingEncoder::CachingEncoder;
 
@@ -210,7 +212,7 @@ class TokenizersEncoder final : public CachingEncoder {
   uint32_t limit_of(std::string_view word, std::span<const TokenId> path, double margin) const override {
     if (tables_.spaces.split && word.starts_with(' ')) return kNeverSearch;  // It does start from 0.
     // The cached search rounded as coarsely as the reference does, which doubles the error.
-    return limit_by_margin<double>(word.size(), path.size(), margin / 2);
+    return limit_by_margin(word.size(), path.size(), margin / 2);
   }
 
   const char* scored_until_ = nullptr;

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "tokenizer/unigram/lattice.hpp"
+#include "tokenizer/unigram/pieces.hpp"
 #include "tokenizer/word_scanner.hpp"
 
 namespace tokenloom {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
 #include <string>
 #include <type_traits>
 
 #include "base/interruption.hpp"
+#include "simd/byte_lanes.hpp"
 #include "tokenizer/normalize/edits.hpp"
 #include "tokenizer/scan.hpp"
 #include "unicode/utf8.hpp"
@@ -15,154 +15,166 @@ namespace tokenloom {
 namespace {
 
 constexpr double kNever = -std::numeric_limits<double>::infinity();
-constexpr char kSeparator = '\xFE';
-constexpr size_t kKeptNodes = 256 << 10;
-constexpr size_t kCheckedBytes = 64 << 10;  // Of text, between two checks for an interruption.
+constexpr size_t kKeptPositions = 256 << 10;
 
-constexpr uint64_t piece_of(size_t size, TokenId id) { return uint64_t{size} << 32 | id; }
-constexpr size_t size_of(uint64_t piece) { return piece >> 32; }
-constexpr TokenId id_of(uint64_t piece) { return static_cast<TokenId>(piece); }
+// Calls `use(begin, end)` for short stretches of the range, and checks for an interruption between them.
+template <typename Use>
+void for_each_block(size_t begin, size_t end, const Use& use) {
+  for (size_t blocks = 1; begin < end; begin += SuffixTrie::kBlock, ++blocks) {
+    if (blocks % 128 == 0) check_interruption();
+    use(begin, std::min(begin + SuffixTrie::kBlock, end));
+  }
+}
+
+// Bit j of the index is set if the piece of 4 - j characters gave the best score. Ties and none give 0.
+constexpr std::array<uint8_t, 16> kSoleWinner = {0, 4, 3, 0, 2, 0, 0, 0, 1};
 
 }  // namespace
 
-void Lattice::set_text(std::span<const std::string_view> words, double start) {
-  text_.clear();
+template <typename Score>
+void Lattice<Score>::find_pieces(std::span<const std::string_view> words) {
+  size_t most = 0;
+  for (const std::string_view word : words) most += word.size() + 1;
+  codes_.resize(most);
+  places_.resize(most);
+  word_ends_.clear();
+  next_word_ = 0;
+  const SuffixTrie& trie = *pieces_.trie;
+  SuffixTrie::Code* const codes = codes_.data();
+  const char** const places = places_.data();
+  size_t size = 0;
   for (const std::string_view word : words) {
-    text_.append(word);
-    text_.push_back(kSeparator);
+    const char* at = word.data();
+    codes[size] = 0;
+    places[size++] = at;
+    for_each_block(0, word.size(), [&](size_t /*begin*/, size_t end) {
+      for (; at < word.data() + end; ++size) {
+        const auto [code_point, bytes] = utf8::decode(at);
+        codes[size] = trie.code_of(code_point);
+        places[size] = at += bytes;
+      }
+    });
+    word_ends_.push_back(size - 1);
   }
-  nodes_.resize(text_.size());
-  for (size_t first = 0; first < nodes_.size(); first += kCheckedBytes) {
-    if (first != 0) check_interruption();
-    std::fill_n(nodes_.data() + first, std::min(kCheckedBytes, nodes_.size() - first), Node{kNever, 0});
-  }
-  for (size_t at = 0; const std::string_view word : words) {
-    nodes_[at].score = start;
-    at += word.size() + 1;
+  longest_.resize(size);
+  for_each_block(1, size, [&](size_t begin, size_t end) {
+    trie.find_longest(codes + begin, end - begin, &longest_[begin]);
+  });
+}
+
+// The references' own loop, from the longest piece to the shortest. Of equal scores the first stays.
+template <typename Score>
+template <typename Sum>
+typename Lattice<Score>::Weighed Lattice<Score>::weigh(const Sum* best, size_t end) const {
+  Weighed held{{}, kNever, kNever};
+  for (TokenId id = longest_[end];;) {
+    const Link& link = pieces_.links[id];
+    double score = best[end - link.characters] + link.score;
+    const double stored = static_cast<Sum>(score);
+    // `sentencepiece` rounds before it compares only for an unknown character.
+    if (std::is_same_v<Sum, float> && id == pieces_.unknown_character()) score = stored;
+    if (score > held.score) held.choice = {id, link.characters};
+    held.rival = std::max(held.rival, std::min(held.score, score));
+    held.score = std::max(held.score, stored);
+    if (link.characters == 1) return held;
+    id = link.shorter;
   }
 }
 
-// Gives every character an edge of its own: its piece, or else the unknown one.
-size_t Lattice::start_walks(const char* text, size_t size, Places& places) {
-  const ByteTrie& trie = pieces_.trie;
-  const auto unknown = static_cast<TokenId>(pieces_.scores.size() - 1);
-  std::array<uint8_t, kBlock> starts;
-  size_t count = 0;
-  for (size_t at = 0; at < size; ++at) {
-    starts[count] = static_cast<uint8_t>(at);
-    const bool starts_char = !utf8::is_continuation(text[at]) & (text[at] != kSeparator);
-    count += places[at + 1] = starts_char;
-  }
-  found_.resize(count);
-  Edge* const edges = found_.data();
-  size_t alive = 0;
-  for (size_t index = 0; index < count; ++index) {
-    const size_t begin = starts[index];
-    ByteTrie::Node node = trie.root();
-    bool is_alive = trie.step(node, text[begin]);
-    uint16_t length = 1;
-    while (utf8::is_continuation(text[begin + length])) is_alive &= trie.step(node, text[begin + length++]);
-    edges[index] = {piece_of(length, std::min(node.value | -static_cast<uint32_t>(!is_alive), unknown)),
-                    begin};
-    walks_[alive] = {node.base_and_label, static_cast<uint16_t>(begin), length};
-    alive += is_alive;
-  }
-  return alive;
-}
-
-// The reads from the trie have a loop of their own, so that none waits for the one before it.
-size_t Lattice::advance_walks(const char* text, size_t count, size_t depth, Places& places) {
-  const ByteTrie& trie = pieces_.trie;
-  for (size_t index = 0; index < count; ++index) {
-    const Walk& walk = walks_[index];
-    ByteTrie::Node node{walk.base_and_label};
-    const uint32_t dead =
-        -static_cast<uint32_t>(!trie.step(node, text[walk.begin + walk.first_size + depth]));
-    reached_[index] = {node.base_and_label & ~dead, node.value | dead};
-  }
-  Edge* edge = found_.spare(count);
-  size_t alive = 0;
-  for (size_t index = 0; index < count; ++index) {
-    const Walk walk = walks_[index];
-    const ByteTrie::Node node = reached_[index];
-    const bool is_piece = node.value != ByteTrie::kNoValue;
-    places[walk.begin + 1] += is_piece;
-    *edge = {piece_of(walk.first_size + depth + 1, node.value), walk.begin};
-    edge += is_piece;
-    walks_[alive] = {node.base_and_label, walk.begin, walk.first_size};
-    alive += node.has_children();
-    trie.prefetch_step(node, text[walk.begin + walk.first_size + depth + node.has_children()]);
-  }
-  found_.resize(edge - found_.data());
-  return alive;
-}
-
-void Lattice::find_edges(const char* text, size_t size) {
-  Places places;
-  places[0] = 0;
-  for (size_t alive = start_walks(text, size, places), depth = 0; alive != 0; ++depth) {
-    alive = advance_walks(text, alive, depth, places);
-  }
-  std::partial_sum(places.begin(), places.begin() + size, places.begin());
-  edges_.resize(found_.size());
-  Edge* const sorted = edges_.data();
-  for (const Edge found : found_) sorted[places[found.begin]++] = found;
-}
-
-template <typename Score, bool kWithRivals>
-void Lattice::search() {
-  const double* const scores = pieces_.scores.data();
-  const size_t unknown = pieces_.scores.size() - 1;
-  for (size_t first = 0; first < text_.size(); first += kBlock) {
-    if (first != 0 && first % kCheckedBytes == 0) check_interruption();
-    find_edges(text_.data() + first, std::min(kBlock, text_.size() - first));
-    Node* const nodes = nodes_.data() + first;
-    for (const auto [piece, begin] : edges_) {
-      const size_t end = begin + size_of(piece);
-      double score = nodes[begin].score + scores[id_of(piece)];
-      const double stored = static_cast<Score>(score);
-      // `sentencepiece` rounds before it compares only for an unknown character.
-      if (std::is_same_v<Score, float> && id_of(piece) == unknown) score = stored;
-      // Of equal scores the first stays, which is the longest piece.
-      const double held = nodes[end].score;
-      const uint64_t wins = -static_cast<uint64_t>(score > held);
-      if constexpr (kWithRivals) rivals_[first + end] = std::max(rivals_[first + end], std::min(held, score));
-      nodes[end] = {std::max(held, stored), (nodes[end].last & ~wins) | (piece & wins)};
+// However a tie is settled, the score that stays is the highest rounded sum. So scores need no choices, and
+// the last four can stay in registers.
+template <typename Score>
+template <typename Sum>
+void Lattice<Score>::add_scores(Sum* best, size_t begin, size_t end) const {
+  const Ending<Score>* const endings = endings_;
+  const TokenId* const longest = longest_.data();
+  const Sum* const before = best + begin - kShort;
+  Sum fourth = before[0];
+  Sum third = before[1];
+  Sum second = before[2];
+  Sum last = before[3];
+  for (size_t at = begin; at < end; ++at) {
+    const Ending<Score>& ending = endings[longest[at]];
+    const auto& scores = ending.scores;
+    Sum score = std::max(std::max(fourth + scores[0], third + scores[1]), second + scores[2]);
+    score = std::max(score, last + scores[3]);
+    if (!ending.is_whole()) [[unlikely]] {
+      for (const Link* link = &pieces_.links[longest[at]];; link = &pieces_.links[link->shorter]) {
+        score = std::max(score, static_cast<Sum>(best[at - link->characters] + link->score));
+        if (link->characters == 1) break;
+      }
     }
+    fourth = third;
+    third = second;
+    second = last;
+    best[at] = last = score;
   }
 }
 
-void Lattice::append_unknown_backwards(std::string_view run, Buffer<TokenId>& ids) const {
+template <typename Score>
+void Lattice<Score>::mark_winners(const Score* best, size_t begin, size_t end) {
+  using Scores [[gnu::vector_size(kShort * sizeof(Score))]] = Score;
+  using Four [[gnu::vector_size(16)]] = int32_t;
+  const Ending<Score>* const endings = endings_;
+  const TokenId* const longest = longest_.data();
+  uint8_t* const winners = winners_.data();
+  for (size_t at = begin; at < end; ++at) {
+    const Ending<Score>& ending = endings[longest[at]];
+    Scores before;
+    Scores scores;
+    std::memcpy(&before, best + at - kShort, sizeof before);
+    std::memcpy(&scores, ending.scores.data(), sizeof scores);
+    const Four is_best = __builtin_convertvector(before + scores >= best[at], Four);
+    // Gathers bits 3, 7, 11 and 15.
+    const uint32_t bits =
+        (byte_lanes::top_bits(reinterpret_cast<byte_lanes::Lanes>(is_best)) & 0x8888) * 0x249;
+    winners[at] = kSoleWinner[bits >> 12 & 15];
+  }
+}
+
+template <typename Score>
+void Lattice<Score>::append_unknown_backwards(size_t begin, size_t end, Buffer<TokenId>& ids) const {
   if (pieces_.rules == UnigramSpec::Rules::kTokenizers) {
     // It looks the whole run up once more.
-    const auto [size, id] = pieces_.trie.longest_prefix(run);
-    if (size == run.size() && pieces_.scores[id] != kNever) return ids.push_back(id);
+    TokenId id = longest_[end];
+    while (pieces_.links[id].characters > end - begin) id = pieces_.links[id].shorter;
+    const Link& link = pieces_.links[id];
+    if (link.characters == end - begin && link.score != kNever && id != pieces_.unknown_character()) {
+      return ids.push_back(id);
+    }
   }
   if (!pieces_.byte_fallback) return ids.push_back(pieces_.unknown_id);
   const auto byte_id = [this](char byte) { return pieces_.byte_ids[static_cast<uint8_t>(byte)]; };
-  const std::string bytes = replace_all(run, " ", kMetaspace);
+  const std::string bytes = replace_all({places_[begin], places_[end]}, " ", kMetaspace);
   if (!std::ranges::all_of(bytes, [&](char byte) { return byte_id(byte).has_value(); })) {
     return ids.push_back(pieces_.unknown_id);
   }
   for (size_t at = bytes.size(); at-- > 0;) ids.push_back(*byte_id(bytes[at]));
 }
 
-bool Lattice::append_path(size_t begin, size_t end, Buffer<TokenId>& ids) const {
-  const auto is_unknown = [this](size_t at) {
-    const TokenId id = id_of(nodes_[at].last);
-    return id == pieces_.scores.size() - 1 || id == pieces_.unknown_id;
+template <typename Score>
+template <typename Choose>
+bool Lattice<Score>::append_path(size_t begin, size_t end, const Choose& choose, Buffer<TokenId>& ids) const {
+  const auto is_unknown = [character = pieces_.unknown_character(), token = pieces_.unknown_id](TokenId id) {
+    return id == character || id == token;
   };
   const size_t before = ids.size();
   bool has_unknown = false;
-  for (InterruptionTicker ticker; end > begin; ticker.tick()) {
-    if (!is_unknown(end)) {
-      ids.push_back(id_of(nodes_[end].last));
-      end -= size_of(nodes_[end].last);
-      continue;
+  for (InterruptionTicker ticker; end > begin;) {
+    TokenId* out = ids.spare(end - begin);
+    for (; end > begin; ticker.tick()) {
+      const Choice choice = choose(end);
+      if (is_unknown(choice.id)) break;
+      *out++ = choice.id;
+      end -= choice.characters;
     }
+    ids.resize(out - ids.data());
+    if (end == begin) break;
     const size_t run_end = end;
-    while (end > begin && is_unknown(end)) end -= size_of(nodes_[end].last);
-    append_unknown_backwards({text_.data() + end, run_end - end}, ids);
+    for (Choice choice{}; end > begin && is_unknown((choice = choose(end)).id); ticker.tick()) {
+      end -= choice.characters;
+    }
+    append_unknown_backwards(end, run_end, ids);
     has_unknown = true;
   }
   std::reverse(ids.begin() + before, ids.end());
@@ -170,37 +182,52 @@ bool Lattice::append_path(size_t begin, size_t end, Buffer<TokenId>& ids) const 
 }
 
 template <typename Score>
-Score Lattice::encode_from(Score score, std::string_view text, Buffer<TokenId>& ids) {
-  set_text({&text, 1}, score);
-  search<Score, false>();
-  append_path(0, text.size(), ids);
-  score = static_cast<Score>(nodes_[text.size()].score);
-  if (nodes_.capacity() > kKeptNodes) {
-    nodes_ = {};
-    text_ = {};
+Score Lattice<Score>::encode_from(Score score, std::string_view text, Buffer<TokenId>& ids) {
+  find_pieces({&text, 1});
+  const size_t last = word_ends_[0];
+  best_.resize(kShort + last);
+  winners_.resize(last + 1);
+  Score* const best = std::fill_n(best_.data(), kShort, score) - 1;
+  for_each_block(1, last + 1, [&](size_t begin, size_t end) {
+    add_scores(best, begin, end);
+    mark_winners(best, begin, end);
+  });
+  const auto choose = [this, best, winners = winners_.data(),
+                       longest = longest_.data()](size_t end) -> Choice {
+    const size_t characters = winners[end];
+    if (characters == 0) [[unlikely]]
+      return weigh(best, end).choice;
+    return {endings_[longest[end]].ids[kShort - characters], characters};
+  };
+  append_path(0, last, choose, ids);
+  score = best[last];
+  if (places_.capacity() > kKeptPositions) {
+    codes_ = {};
+    places_ = {};
+    longest_ = {};
+    best_ = {};
+    winners_ = {};
   }
   return score;
 }
 
-template float Lattice::encode_from(float, std::string_view, Buffer<TokenId>&);
-template double Lattice::encode_from(double, std::string_view, Buffer<TokenId>&);
-
-void Lattice::search_words(std::span<const std::string_view> words) {
-  set_text(words, 0);
-  rivals_.resize(text_.size());
-  std::ranges::fill(rivals_, kNever);
-  search<double, true>();
-  next_word_ = 0;
-}
-
-double Lattice::next_path(size_t word_size, Buffer<TokenId>& ids) {
-  const size_t begin = std::exchange(next_word_, next_word_ + word_size + 1);
-  if (append_path(begin, begin + word_size, ids)) return 0;
+template <typename Score>
+double Lattice<Score>::next_path(Buffer<TokenId>& ids) {
+  const size_t begin = next_word_ == 0 ? 0 : word_ends_[next_word_ - 1] + 1;
+  const size_t end = word_ends_[next_word_++];
+  best_in_word_.resize(kShort + longest_.size());
+  double* const best = std::fill_n(best_in_word_.data() + begin, kShort, 0.0) - 1 - begin;
+  add_scores(best, begin + 1, end + 1);
   double margin = -kNever;
-  for (size_t end = begin + word_size; end > begin; end -= size_of(nodes_[end].last)) {
-    margin = std::min(margin, nodes_[end].score - rivals_[end]);
-  }
-  return margin;
+  const auto choose = [&](size_t at) {
+    const Weighed weighed = weigh(best, at);
+    margin = std::min(margin, weighed.score - weighed.rival);
+    return weighed.choice;
+  };
+  return append_path(begin, end, choose, ids) ? 0 : margin;
 }
+
+template class Lattice<float>;
+template class Lattice<double>;
 
 }  // namespace tokenloom
