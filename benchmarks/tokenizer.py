@@ -2,6 +2,7 @@
 
 import argparse
 import base64
+import contextlib
 import ctypes
 import functools
 import json
@@ -22,19 +23,20 @@ from tests.support.pre_tokenizers import PRE_TOKENIZERS
 from tokenloom import _core
 
 ALL_TEXTS = ["en", "code", "ja", "zh"]
+RIVALS = {"gigatoken": ALL_TEXTS, "snaptokens": ALL_TEXTS}
 # A vocabulary's name: its family, its file, and the texts that each peer is run on.
 VOCABULARIES: dict[str, tuple[str, str, dict[str, list[str]]]] = {
-    "gpt2": ("Byte-level BPE", "gpt2/tokenizer.json", {"gigatoken": ALL_TEXTS, "tokenizers": ["en"]}),
-    "qwen3": ("Byte-level BPE", "qwen3/tokenizer.json", {"gigatoken": ALL_TEXTS}),
-    "gpt-oss": ("Byte-level BPE", "gpt-oss/tokenizer.json", {"gigatoken": ALL_TEXTS}),
-    "deepseek-v3": ("Byte-level BPE", "deepseek-v3/tokenizer.json", {"gigatoken": ALL_TEXTS}),
+    "gpt2": ("Byte-level BPE", "gpt2/tokenizer.json", {**RIVALS, "tokenizers": ["en"]}),
+    "qwen3": ("Byte-level BPE", "qwen3/tokenizer.json", RIVALS),
+    "gpt-oss": ("Byte-level BPE", "gpt-oss/tokenizer.json", RIVALS),
+    "deepseek-v3": ("Byte-level BPE", "deepseek-v3/tokenizer.json", RIVALS),
     "gpt-neox": ("Byte-level BPE", "gpt-neox/tokenizer.json", {"gigatoken": ["en", "code"]}),
-    "mistral-v1": ("SentencePiece BPE", "mistral-v1/tokenizer.json", {"gigatoken": ALL_TEXTS}),
+    "mistral-v1": ("SentencePiece BPE", "mistral-v1/tokenizer.json", RIVALS),
     "mistral-v3": ("SentencePiece BPE", "mistral-v3/tokenizer.model", {"sentencepiece": ["en", "ja"]}),
     "t5": ("Unigram", "t5/spiece.model", {"sentencepiece": ["en"]}),
     "t5-json": ("Unigram", "t5/tokenizer.json", {"tokenizers": ["en"]}),
     "sp-ja": ("Unigram", "sp-ja-unigram/spiece.model", {"sentencepiece": ["ja"]}),
-    "bert": ("WordPiece", "bert-uncased/tokenizer.json", {"tokenizers": ["en"]}),
+    "bert": ("WordPiece", "bert-uncased/tokenizer.json", {"nanotoken": ["en"], "tokenizers": ["en"]}),
 }
 PATTERNS = ["nanochat", "cohere", "bloom", "falcon", "kimi", "deepseek-coder"]
 # The reference libraries get the start of a corpus, and so does tokenloom beside them.
@@ -56,6 +58,22 @@ def open_gigatoken(path: Path) -> Any:
 
     encode = functools.partial(gigatoken.Tokenizer(path).encode_batch, parallel=False)
     return encode, lambda rows: awkward.to_numpy(awkward.flatten(rows))
+
+
+def open_snaptokens(path: Path) -> Any:
+    import snaptokens
+
+    encode = snaptokens.Tokenizer.from_file(str(path)).encode_batch_flat
+    return encode, lambda flat: np.frombuffer(flat[0], np.uint32)
+
+
+def open_nanotoken(path: Path) -> Any:
+    import nanotoken
+
+    tokenizer = nanotoken.WordPieceTokenizer.from_json(path.read_bytes())
+    return functools.partial(
+        tokenizer.encode_batch, add_special_tokens=False, parallel=False
+    ), lambda flat: flat[0]
 
 
 def open_tokenizers(path: Path) -> Any:
@@ -81,6 +99,8 @@ def open_sentencepiece(path: Path) -> Any:
 
 PEERS: dict[str, Opener] = {
     "gigatoken": open_gigatoken,
+    "snaptokens": open_snaptokens,
+    "nanotoken": open_nanotoken,
     "tokenizers": open_tokenizers,
     "sentencepiece": open_sentencepiece,
 }
@@ -97,6 +117,28 @@ def new_strings(texts: list[str], with_utf8: bool) -> list[str]:
     for text in copies if with_utf8 else []:
         ctypes.pythonapi.PyUnicode_AsUTF8(ctypes.py_object(text))
     return copies
+
+
+@contextlib.contextmanager
+def one_core() -> Iterator[None]:
+    """snaptokens has no setting for one thread: it sizes its pool by the cores that it may use."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def after(opener: Opener, earlier: list[str]) -> Opener:
+    """Opens tokenizers that have encoded the `earlier` texts."""
+
+    def open_warm(path: Path) -> Any:
+        encode, flatten = opener(path)
+        encode(earlier)
+        return encode, flatten
+
+    return open_warm
 
 
 def time_cold(opener: Opener, path: Path, texts: list[str]) -> tuple[float, Any]:
@@ -134,12 +176,13 @@ def speed_rows(options: argparse.Namespace) -> Iterator[list[object]]:
         for peer, text in ((p, t) for p in peers if p in options.peer for t in peers[p] if t in options.text):
             texts = corpus(text)
             ends = np.cumsum([len(one.encode()) for one in texts])
-            is_reference = peer != "gigatoken"
+            is_reference = peer in ("tokenizers", "sentencepiece")
             count = int(np.searchsorted(ends, REFERENCE_BYTES)) if is_reference else len(texts)
             repeats = [options.repeats, 1 if is_reference else options.repeats]
-            ours, theirs = race(
-                [open_tokenloom, PEERS[peer]], repeats, TOKENIZERS / file, texts[:count], options.utf8
-            )
+            with one_core():
+                ours, theirs = race(
+                    [open_tokenloom, PEERS[peer]], repeats, TOKENIZERS / file, texts[:count], options.utf8
+                )
             size = f"{text}, {ends[count - 1] / 1e6:.0f} MB"
             yield [family, name, size, f"{ours:.0f}", peer, f"{theirs:.1f}", f"{ours / theirs:.1f}"]
 
@@ -158,6 +201,21 @@ def pattern_rows(options: argparse.Namespace) -> Iterator[list[object]]:
                     [open_tokenloom, open_tokenizers], [options.repeats, 1], path, texts, options.utf8
                 )
                 yield [name, text, f"{ours:.0f}", f"{theirs:.1f}", f"{ours / theirs:.0f}"]
+
+
+def warm_rows(options: argparse.Namespace) -> Iterator[list[object]]:
+    """The second half of the English corpus after the first, as on a long run."""
+    texts = corpus("en")
+    half = int(np.searchsorted(ends := np.cumsum([len(one) for one in texts]), ends[-1] / 2))
+    for name in options.vocab:
+        _, file, peers = VOCABULARIES[name]
+        for peer in (peer for peer in options.peer if peer in peers and peer in RIVALS):
+            openers = [after(opener, texts[:half]) for opener in (open_tokenloom, PEERS[peer])]
+            with one_core():
+                ours, theirs = race(
+                    openers, [options.repeats] * 2, TOKENIZERS / file, texts[half:], options.utf8
+                )
+            yield [name, f"{ours:.0f}", peer, f"{theirs:.1f}", f"{ours / theirs:.1f}"]
 
 
 def twins_speed(path: Path, texts: list[str], with_utf8: bool) -> float:
@@ -215,6 +273,7 @@ def hostile_rows(options: argparse.Namespace) -> Iterator[list[object]]:
 TABLES = {
     "speed": (speed_rows, ["Family", "Vocabulary", "Text", "tokenloom, MB/s", "Peer", "Peer, MB/s", "Ratio"]),
     "patterns": (pattern_rows, ["Pre-tokenizer", "Text", "tokenloom, MB/s", "tokenizers, MB/s", "Ratio"]),
+    "warm": (warm_rows, ["Vocabulary", "tokenloom, MB/s", "Peer", "Peer, MB/s", "Ratio"]),
     "threads": (
         thread_rows,
         ["Vocabulary", "Text", "One thread, MB/s", "Two threads, MB/s", "Ratio", "Limit"],

@@ -216,6 +216,11 @@ double Lattice<Score>::next_path(Buffer<TokenId>& ids) {
   const size_t begin = next_word_ == 0 ? 0 : word_ends_[next_word_ - 1] + 1;
   const size_t end = word_ends_[next_word_++];
   best_in_word_.resize(kShort + longest_.size());
+  // Words that miss the cache have rare pieces, so the next word's are fetched now.
+  for (size_t at = end + 2; next_word_ < word_ends_.size() && at <= word_ends_[next_word_]; ++at) {
+    __builtin_prefetch(&endings_[longest_[at]]);
+    __builtin_prefetch(&pieces_.links[longest_[at]]);
+  }
   double* const best = std::fill_n(best_in_word_.data() + begin, kShort, 0.0) - 1 - begin;
   add_scores(best, begin + 1, end + 1);
   double margin = -kNever;
