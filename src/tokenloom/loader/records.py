@@ -6,12 +6,12 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from .._log import warn
 from ..errors import RecipeError
 from ..recipe.checks import check_keys, parse_settings
 from ..recipe.recipe import KEYS, Recipe
 from .loader import Resumable
 from .stepper import Stepper
-from .wrappers import check_not_sharded_again
 
 _KEYS = [name for name, key in KEYS.items() if key.for_records]
 
@@ -36,6 +36,14 @@ class Records(Resumable):
         """A `datasets.IterableDataset` of the records from here on. Iterating it moves nothing here."""
         from datasets import IterableDataset
 
+        if self._stepper.share.ranks > 1:
+            advice = (
+                "this data set would hold one rank's records. TRL, the Trainer and accelerate shard a data "
+                "set themselves, and would leave most records out: for them, give dp_rank=0 and dp_size=1"
+            )
+            if self._stepper.plan.recipe.dp_rank == "auto":
+                raise RecipeError(f"{advice}. For one rank's records, give the two as numbers")
+            warn(advice)
         return IterableDataset.from_generator(_Replay(self._stepper))
 
 
@@ -49,7 +57,6 @@ class _Replay:
         return self  # `datasets` copies at each transform, which would load every source again.
 
     def __call__(self) -> Iterator[dict[str, Any]]:
-        check_not_sharded_again(self._start.share.ranks)
         with Records(self._start.fork(self._start.share)) as records:
             yield from records
 

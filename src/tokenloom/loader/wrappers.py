@@ -44,22 +44,10 @@ def check_wrappers(loader: object, dp_size: int, home_pid: int) -> None:
             )
 
 
-def check_not_sharded_again(dp_size: int) -> None:
-    """For a data set of records, which trainers hand to accelerate."""
-    if dp_size > 1 and _sharders():
-        raise RecipeError(
-            "the trainer shards this data set itself, and it holds only one rank's records, so most would "
-            "be left out. Give tl.records dp_rank=0 and dp_size=1"
-        )
-
-
-def _sharders() -> list[Any]:
-    return [one for one in _callers("accelerate.data_loader") if type(one).__name__ in _SHARDERS]
-
-
 def _check_not_prepared(loader: object, dp_size: int) -> None:
+    sharders = [one for one in _callers("accelerate.data_loader") if type(one).__name__ in _SHARDERS]
     # A user's own data set may draw on an unsharded loader, and leave the sharding to accelerate.
-    if not any(dp_size > 1 or _innermost(sharder) is loader for sharder in _sharders()):
+    if not any(dp_size > 1 or _innermost(sharder) is loader for sharder in sharders):
         return
     if any(_callers("transformers.trainer")):
         raise RecipeError(
