@@ -1,6 +1,7 @@
 #include "formats/file_input.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <filesystem>
 #include <map>
 #include <mutex>
@@ -18,6 +19,8 @@ namespace tokenloom {
 namespace {
 
 bool is_table(Format format) { return format >= Format::kParquet; }
+
+bool is_nested(const std::string& field) { return field.find('.') != std::string::npos; }
 
 class NoRecords : public RecordReader {
  public:
@@ -137,6 +140,13 @@ class FileInput : public RecordInput, public std::enable_shared_from_this<FileIn
     };
     const bool wants_one_field = options_.fields && options_.fields->size() == 1;
     if (file.format != Format::kParquet || !wants_one_field) return ask_host(skip);
+    // Finding out that the engine cannot read a remote column costs a request. It reads no nested one.
+    if (file.is_remote && (has_handed_over_ || std::ranges::any_of(options_.fields->front(), is_nested)))
+      return ask_host(skip);
+    const auto hand_over = [self, ask_host](uint64_t rows) {
+      self->has_handed_over_ = true;
+      return ask_host(rows);
+    };
     auto bytes = file.is_remote
                      ? fetch_ranges_from_host(host("remote files"), split.file, pool->block_bytes())
                      : ranges_of(open_local(split.file, pool->block_bytes()));
@@ -149,7 +159,7 @@ class FileInput : public RecordInput, public std::enable_shared_from_this<FileIn
                                     .max_record_bytes = options_.max_record_bytes,
                                     .pool = pool,
                                     .on_first_row = remember,
-                                    .hand_over = ask_host});
+                                    .hand_over = hand_over});
   }
 
   std::unique_ptr<Framer> make_framer(Format format, TextHead head, bool resumed) const {
@@ -264,6 +274,7 @@ class FileInput : public RecordInput, public std::enable_shared_from_this<FileIn
   std::vector<Split> splits_;
   ReadOptions options_;
   std::shared_ptr<Host> host_;
+  mutable std::atomic<bool> has_handed_over_ = false;
   mutable std::mutex mutex_;
   mutable std::map<size_t, uint64_t> first_lines_;
 };
