@@ -8,7 +8,9 @@ import json
 from pathlib import Path
 
 import pytest
+from compat import test_released_order as released
 from support.changing_files import Folder, go_on
+from support.data import write_jsonl
 from support.loaders import Job, digest
 
 PINNED = Path(__file__).with_name("changed-files.json")
@@ -44,3 +46,20 @@ def test_states_and_the_rows_after_changes_stay(tmp_path, name):
     assert Job(recipe, 1, pinned["between"]).take(5) == go_on(pinned["before"], recipe).take(6)[10:]
     second_change(folder)
     assert digest(go_on(pinned["between"], recipe).take(50)) == pinned["after the second"]
+
+
+@pytest.mark.parametrize("name", ["default", "windows"])
+def test_a_file_joins_a_run_of_the_first_release(tmp_path, name):
+    state = json.loads(released.RELEASED.read_text())[name]["state"]
+    recipe = released.make_recipe(name, released.write_sources(tmp_path))
+
+    def counts_at_end(job):
+        job.loaders[0].skip(10**6)
+        stats = job.loaders[0].stats()["sources"]["a"]
+        return stats["documents"] - stats["documents_repeated"], stats["documents"]
+
+    distinct, given = counts_at_end(Job(recipe, 1, state))
+    write_jsonl(tmp_path / "a" / "3a.jsonl", ["salt water"] * 10)
+    found = counts_at_end(go_on(state, recipe))
+    assert found[0] == distinct + 10
+    assert found[1] <= given + 21  # The new ones in up to two passes, and the one that a row had begun.

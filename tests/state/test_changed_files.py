@@ -8,11 +8,11 @@ import warnings
 import pytest
 from support.changing_files import Folder, go_on, numbers_of
 from support.data import write_jsonl
-from support.loaders import Job, make_loader, names_of, write_source
+from support.loaders import Job, make_loader, names_of, places_in, write_source
 from support.stores import tokenize
 
 import tokenloom as tl
-from tokenloom.catalog.sketch import Entry, Sketch, entries, make_sketch
+from tokenloom.state.sketch import Entry, Sketch, entries, make_sketch
 
 pytestmark = pytest.mark.filterwarnings("error:.*current pass starts again")
 
@@ -145,6 +145,47 @@ def test_a_source_that_had_ended_reads_only_what_is_new(tmp_path, shuffle):
     job = go_on(job.state(), recipe)
     assert sorted(numbers_of(job.take())) == folder.files["0000.jsonl"]
     assert repeated(job) == 20
+
+
+@pytest.mark.parametrize("shuffle", [False, {"documents": 16}], ids=str)
+@pytest.mark.parametrize("lanes", [1, 3])
+def test_files_of_several_splits_may_shrink_grow_and_go(tmp_path, split_bytes, shuffle, lanes):
+    split_bytes(700)
+    folder = Folder(tmp_path / "a", [40, 50, 40, 45])
+    recipe = folder.recipe(shuffle=shuffle, lanes=lanes, epochs=None, batch_size=3)
+    job = Job(recipe)
+    given = numbers_of(job.take(23))
+    folder.write("0000.jsonl", folder.files["0000.jsonl"][25:])
+    folder.write("0001.jsonl", folder.new_documents(30) + folder.files["0001.jsonl"])
+    gone = folder.remove("0002.jsonl")
+    job, rest = go_on(job.state(), recipe), []
+    while passes_of(job) == [0]:
+        rest += numbers_of(job.take(1))
+    assert set(given + rest) >= set(folder.documents()) and not set(rest) & set(gone)
+
+
+def test_a_damaged_record_of_changes_gives_a_state_error(tmp_path):
+    folder = Folder(tmp_path / "a", [20, 30, 10])
+    recipe = folder.recipe(shuffle={"documents": 16})
+    job = Job(recipe)
+    job.take(20)
+    for name in ("0000.jsonl", "0001.jsonl"):
+        folder.write(name, folder.files[name][1:])
+        job = go_on(job.state(), recipe)
+        job.take(9)
+    folder.remove("0002.jsonl")
+    (state,), loader, refused = job.state(), make_loader(recipe), 0
+    saved, lane = json.loads(state["recipe"]), json.loads(state["lanes"]["0"])
+    for holder, key in [*places_in(saved["sources"][0]["history"]), *places_in(lane["sources"][0]["window"])]:
+        right = holder[key]
+        for holder[key] in (None, -1, 7, 2**50, []):
+            try:
+                damaged = {**state, "recipe": json.dumps(saved), "lanes": {"0": json.dumps(lane)}}
+                loader.load_state_dict(damaged, allow_changes=True)
+            except tl.StateError:
+                refused += 1
+        holder[key] = right
+    assert refused > 100
 
 
 def test_new_files_are_shuffled_in_among_the_rest(tmp_path):
@@ -321,7 +362,8 @@ def as_released(state):
 @pytest.mark.parametrize("weight", [None, 1])
 @pytest.mark.parametrize("kind", ["add", "remove", "edit"])
 @pytest.mark.parametrize("name", ["0000.jsonl", "0001.jsonl", "0003.jsonl"])
-def test_a_state_with_one_digest_does_what_it_can(tmp_path, shuffle, weight, kind, name):
+def test_a_state_with_one_digest_does_what_it_can(tmp_path, monkeypatch, shuffle, weight, kind, name):
+    monkeypatch.setattr("tokenloom.state.earlier_files._SEARCH_EFFORT", 20_000)
     folder = Folder(tmp_path / "a", [20, 30, 25, 22])
     recipe = folder.recipe(shuffle=shuffle, stop="each_once")
     recipe["sources"][0]["weight"] = weight
@@ -339,7 +381,7 @@ def test_a_state_with_one_digest_does_what_it_can(tmp_path, shuffle, weight, kin
         job = go_on(as_released(job.state()), recipe)
     counts = collections.Counter(given + numbers_of(job.take()))
     again = counts.total() - len(counts)
-    assert bool(restarted) == (weight is not None and kind != "add")
+    assert bool(restarted) == (weight is not None and kind == "remove")
     assert set(counts) >= set(folder.documents())
     assert again <= repeated(job) <= again + len(set(given) - set(folder.documents()))
     if not restarted:

@@ -6,7 +6,7 @@ import warnings
 import pyarrow as pa
 import pytest
 from support.data import write_jsonl
-from support.loaders import Job, all_rows, make_loader, make_texts, write_source
+from support.loaders import Job, all_rows, make_loader, make_texts, places_in, write_source
 
 import tokenloom as tl
 
@@ -42,13 +42,6 @@ def test_a_key_that_a_state_lacks_has_its_default(two):
     assert Job(two(1, 1), 1, state).take(2) == all_rows(two(1, 1, max_rows=5))[3:]
     with pytest.raises(tl.StateError, match="boundaries was false and is true"):
         Job(two(1, 1, boundaries=True), 1, state)
-
-
-def places_in(value):
-    items = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-    for key, item in items:
-        yield value, key
-        yield from places_in(item)
 
 
 @pytest.mark.parametrize("wrong", [None, "x", -1, 1.5, [], [[]], {}, {"x": 1}, True], ids=repr)

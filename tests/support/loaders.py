@@ -121,5 +121,13 @@ def names_of(rows):
     return [text.split()[0] for text in texts_of(rows)]
 
 
+def places_in(value):
+    """Each container within a JSON value, with each of its keys."""
+    items = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    for key, item in items:
+        yield value, key
+        yield from places_in(item)
+
+
 def digest(rows):
     return hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:16]

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
 from .. import _core
-from .sketch import Words, entries, make_sketch
 
 Kind = Literal["records", "store", "megatron", "flat"]
 # Each wanted field's alternative names, best first; None for every field.
@@ -94,21 +93,6 @@ class Listing:
             fingerprint_files(self.files, self.splits)
             if self.memory is None
             else _digest(self.memory.describe())
-        )
-
-    @functools.cached_property
-    def sketch(self) -> str | None:
-        """What a state keeps of files of records, to tell later which of them have changed."""
-        if self.kind != "records" or self.memory is not None:
-            return None
-        return make_sketch(self.root, self.entries([file.name for file in self.files]))
-
-    def entries(self, names: Sequence[str]) -> Words:
-        """The files as a sketch takes them, under `names`."""
-        return entries(
-            [f"{file.format} {name}" for file, name in zip(self.files, names, strict=True)],
-            [file.size for file in self.files],
-            {split.file for split in self.splits if split.begin},
         )
 
 

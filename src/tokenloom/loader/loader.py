@@ -34,7 +34,7 @@ class Resumable:
         """Continues with the next row, at any `dp_size` and `batch_size`.
 
         With several lanes, pass the list of every rank's state. `allow_changes` accepts new weights, sources,
-        phases, `seq_len` and `epochs`. Phases that the run has not reached may differ without it.
+        files, phases, `seq_len` and `epochs`. Phases that the run has not reached may differ without it.
         """
         self._stepper.load(state, allow_changes)
 

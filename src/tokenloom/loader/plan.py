@@ -19,6 +19,7 @@ from ..recipe.recipe import Recipe
 from ..recipe.source import Source, source_names
 from ..recipe.spec import RECORDS_LAYOUT, Spec
 from ..recipe.templates import Chat, Preference, Text, Tokens, is_jinja
+from ..state.sketch import sketch_of
 from ..store.documents import export_tokenizers
 from ..templates import Encoding
 from .batch_keys import check_keep
@@ -60,7 +61,7 @@ class PlannedSource(Input):
             "weight": self.weight if weighted and not has_mixture else None,
             "size": None if weighted or has_mixture else self.stored_bytes,  # It stands in for the weight.
             "revision": self.listing.revision,
-            "files": self.listing.sketch,
+            "files": sketch_of(self.listing),
             "is_tokenized": self.documents is not None,
             "identity": {key: value for key, value in identity.items() if value is not None},
         }

@@ -1,1 +1,1 @@
-"""A loader's position: its saved form, and the rules for going on from one. It knows a Spec, and no data."""
+"""A loader's position: its saved form, and the rules for going on from one. It reads no data."""

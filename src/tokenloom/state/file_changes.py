@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 from .. import _core
 from .._log import logger, printable, warn
 from ..catalog import Listing
-from ..catalog.comparison import Earlier, earlier_files, guess_earlier_files
-from ..catalog.sketch import Sketch, mark_of
 from ..errors import StateError
+from .earlier_files import Earlier, earlier_files, guess_earlier_files
 from .file_history import Alteration, History
 from .format import Saved
+from .sketch import Sketch, mark_of, sketch_of
 from .sources import Description
 
 _MOST_NAMED = 3
@@ -71,7 +71,7 @@ def follow_files(
     known, differences = saved.sources + saved.parked, []
     for number, source in enumerate(known):
         listing = listings.get(source["name"])
-        if listing is None or listing.sketch is None or not (change := _find_change(source, listing)):
+        if listing is None or not (change := _find_change(source, listing)):
             continue
         differences.append(f"in source {source['name']!r}, the data differs ({change.words()})")
         known[number] = {**source, "identity": {**source["identity"], "data": listing.fingerprint}}
@@ -91,12 +91,14 @@ def follow_files(
 
 def _find_change(source: Description, listing: Listing) -> _Change | None:
     """None if the files are the same, and also if they are other data altogether."""
+    if listing.kind != "records" or listing.memory is not None:
+        return None
     has_same_sizes = source["identity"]["data"] == listing.fingerprint
     if source["files"] is None:
         if has_same_sizes:
             return None
         return _Change(listing, guess_earlier_files(source["identity"]["data"], source["size"], listing))
-    if has_same_sizes and source["files"] == listing.sketch:
+    if has_same_sizes and source["files"] == sketch_of(listing):
         return None
     sketch = Sketch(source["files"])
     change = _Change(listing, earlier_files(sketch, listing))

@@ -7,12 +7,12 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from ..catalog.sketch import Sketch
 from ..recipe.checks import complete, parse_option, parse_settings, plain
 from ..recipe.source import Holdout
 from ..recipe.spec import Spec
 from ..recipe.templates import TEMPLATES
 from .file_history import History
+from .sketch import Sketch
 
 Description = dict[str, Any]
 

@@ -17,6 +17,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..catalog import Listing
+
 Words = NDArray[np.uint64]
 
 _MOST_LISTED = 150
@@ -29,6 +31,21 @@ class Entry(NamedTuple):
     name: int  # A hash that no other file of the list has, and never 0.
     size: int
     is_cut: bool  # Into several splits.
+
+
+def sketch_of(listing: Listing) -> str | None:
+    """None unless it lists files of records."""
+    if listing.kind != "records" or listing.memory is not None:
+        return None
+    return make_sketch(listing.root, entries_of(listing, [file.name for file in listing.files]))
+
+
+def entries_of(listing: Listing, names: Sequence[str]) -> Words:
+    return entries(
+        [f"{file.format} {name}" for file, name in zip(listing.files, names, strict=True)],
+        [file.size for file in listing.files],
+        {split.file for split in listing.splits if split.begin},
+    )
 
 
 def entries(names: Sequence[str], sizes: Sequence[int], cut: set[int]) -> Words:

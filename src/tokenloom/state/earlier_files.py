@@ -7,11 +7,14 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from .listing import File, Listing, cut_into_splits, fingerprint_files
-from .sketch import Sketch, mark_of
+from ..catalog.listing import File, Listing, cut_into_splits, fingerprint_files
+from .sketch import Sketch, entries_of, mark_of
 
 # A search ends once it has gone through about this many files in all its guesses: a few seconds.
-_SEARCH_EFFORT = 4_000_000
+_SEARCH_EFFORT = 3_000_000
+_EFFORT_OF_GUESS = 3
+
+_Guess = list[tuple[int | None, File]]  # Each earlier file, after its number among today's.
 
 
 class Earlier(NamedTuple):
@@ -28,7 +31,7 @@ def earlier_files(sketch: Sketch, listing: Listing) -> list[Earlier] | None:
     """None if they differ too much. A file is known by its name, and counts as edited if its size differs."""
     found = None
     for names in _namings(sketch, listing):
-        rows = listing.entries(names)
+        rows = entries_of(listing, names)
         if (before := sketch.recover(rows)) is None:
             continue
         numbers = {name: number for number, name in enumerate(rows[:, 0].tolist())}
@@ -58,12 +61,12 @@ def _namings(sketch: Sketch, listing: Listing) -> Iterator[list[str]]:
 def guess_earlier_files(fingerprint: str, total: int | None, listing: Listing) -> list[Earlier] | None:
     """For a state that has only the fingerprint of all the files, and perhaps their `total` size.
 
-    It finds added files, and with `total` one that was edited or removed. The fingerprint holds no names,
-    so a guess is worth nothing where files of equal size could stand for one another.
+    It finds added files, or one that was edited or removed. The fingerprint holds no names, so a guess is
+    worth nothing where files of equal size could stand for one another.
     """
     files, effort = listing.files, 0
     for guess in _guesses(files, None if total is None else listing.stored_bytes - total):
-        effort += 1 + len(guess or ())
+        effort += _EFFORT_OF_GUESS + len(guess or ())
         if effort > _SEARCH_EFFORT:
             break
         if (
@@ -77,32 +80,41 @@ def guess_earlier_files(fingerprint: str, total: int | None, listing: Listing) -
     return None
 
 
-def _guesses(files: Sequence[File], growth: int | None) -> Iterator[list[tuple[int | None, File]] | None]:
+def _guesses(files: Sequence[File], growth: int | None) -> Iterator[_Guess | None]:
     """The likeliest come first. None stands for one that the sizes rule out."""
-    now: list[tuple[int | None, File]] = list(enumerate(files))
+    now: _Guess = list(enumerate(files))
     count, ends = len(files), [0, *itertools.accumulate(file.size for file in files)]
 
-    def without_run(start: int, end: int) -> list[tuple[int | None, File]] | None:
+    def without_run(start: int, end: int) -> _Guess | None:
         return now[:start] + now[end:] if growth in (None, ends[end] - ends[start]) else None
+
+    def without_any(length: int) -> Iterator[_Guess | None]:
+        for added in itertools.combinations(range(count), length):
+            fits = growth in (None, sum(files[number].size for number in added))
+            yield [pair for pair in now if pair[0] not in added] if fits else None
+
+    def with_one_edit(gain: int) -> Iterator[_Guess]:
+        for place, file in enumerate(files):
+            yield [*now[:place], (place, file._replace(size=max(0, file.size - gain))), *now[place + 1 :]]
 
     for length in range(1, count):
         yield without_run(count - length, count)
         yield without_run(length - 1, length)
         yield without_run(0, length)
-    for place, file in enumerate(files if growth else ()):
-        yield [
-            *now[:place],
-            (place, file._replace(size=max(0, file.size - (growth or 0)))),
-            *now[place + 1 :],
-        ]
-    for place in range(count + 1) if growth and growth < 0 else ():
-        yield [*now[:place], (None, files[min(place, count - 1)]._replace(size=-(growth or 0))), *now[place:]]
+    if growth:
+        yield from with_one_edit(growth)
+        for place in range(count + 1) if growth < 0 else ():
+            yield [*now[:place], (None, files[min(place, count - 1)]._replace(size=-growth)), *now[place:]]
     for length in range(2, count):
         yield from (without_run(start, start + length) for start in range(1, count - length))
-    for length in range(2, count):
-        for added in itertools.combinations(range(count), length):
-            fits = growth in (None, sum(files[number].size for number in added))
-            yield [pair for pair in now if pair[0] not in added] if fits else None
+    yield from without_any(2)
+    # Without the total, a few documents may have been taken out of any file.
+    for lost in (
+        range(1, _SEARCH_EFFORT // 4 // (count + _EFFORT_OF_GUESS) // count) if growth is None else ()
+    ):
+        yield from with_one_edit(-lost)
+    for length in range(3, count):
+        yield from without_any(length)
 
 
 def _fits_in_one_way(part: list[int], whole: list[int]) -> bool:
