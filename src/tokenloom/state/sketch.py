@@ -12,14 +12,14 @@ import base64
 import posixpath
 import zlib
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..catalog import Listing
 
-Words = NDArray[np.uint64]
+Words = NDArray[Any]  # Of uint64, which NumPy's stubs lose track of in a shift.
 
 _MOST_LISTED = 150
 _LISTED = np.dtype([("name", "<u4"), ("high", "<u2"), ("low", "<u4")])
