@@ -15,6 +15,7 @@ from tests.support.data import write_jsonl
 
 from .chat import Record, conversations, cpu_seconds, reference_tokenizer
 from .common import print_table
+from .tasks_of_encoders import compare_masked_lm, compare_padding
 
 BATCH_SIZE = 8
 SEQ_LEN = 8192
@@ -86,7 +87,7 @@ def preference_rows(arguments: argparse.Namespace) -> Iterator[list[object]]:
 
 
 def main(argv: list[str]) -> None:
-    jobs = ["DPO", "KTO", "Reward"]
+    jobs = ["DPO", "KTO", "Reward", "MLM", "padding"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", nargs="+", choices=jobs, default=jobs)
     parser.add_argument(
@@ -95,4 +96,9 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--megabytes", type=float, default=6, help="of text for each measurement")
     arguments = parser.parse_args(argv)
     header = ["Trainer", "Records", "Tokenizer", "tokenloom, M tokens/s", "`datasets` with TRL", "Ratio"]
-    print_table(header, preference_rows(arguments))
+    if any(task in arguments.jobs for task, _ in PREFERENCE_JOBS):
+        print_table(header, preference_rows(arguments))
+    if "MLM" in arguments.jobs:
+        compare_masked_lm()
+    if "padding" in arguments.jobs:
+        compare_padding()

@@ -39,6 +39,10 @@ void bind_prompts(nb::module_& module) {
   module.def("completion_encoder", [](const Handle<Tokenizer>& tokenizer, const PromptOptions& options) {
     return Encoder{completion_encoder(tokenizer.shared, options)};
   });
+  module.def("seq2seq_encoder",
+             [](const Handle<Tokenizer>& tokenizer, const PromptOptions& options, Id bos, Id eos) {
+               return Encoder{seq2seq_encoder(tokenizer.shared, options, bos, eos)};
+             });
   module.def("ids_encoder", [](const std::array<FieldNames, 3>& fields,
                                const std::vector<FieldNames>& loss_masks, uint64_t vocab_size, Id bos, Id eos,
                                int64_t ignore_index, const Holdout& holdout, bool refuses_packed) {
@@ -49,7 +53,8 @@ void bind_prompts(nb::module_& module) {
 
 }  // namespace
 
-void bind_chat(nb::module_& module);  // In chat.cpp.
+void bind_chat(nb::module_& module);        // In chat.cpp.
+void bind_text_pairs(nb::module_& module);  // In text_pairs.cpp.
 
 void bind_templates(nb::module_& module) {
   [[maybe_unused]] const nb::class_<Encoder> encoder(module, "RecordEncoder");
@@ -81,6 +86,7 @@ void bind_templates(nb::module_& module) {
   });
   bind_prompts(module);
   bind_chat(module);
+  bind_text_pairs(module);
 }
 
 }  // namespace tokenloom::bindings

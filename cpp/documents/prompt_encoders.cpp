@@ -43,8 +43,13 @@ class PromptEncoder : public RecordEncoder {
         outcome.has_special_text =
             (encoded.has_special_text[2 * i] | encoded.has_special_text[2 * i + 1]) != 0;
         const size_t unlearned = join(encoded.ids[2 * i], encoded.ids[2 * i + 1], result.ids.values);
-        if (!options_.loss_on_prompt) add_loss(unlearned, result);
-        if (result.ids.values.size() == result.ids.offsets.back()) outcome.status = Status::kEmpty;
+        const size_t size = result.ids.values.size() - result.ids.offsets.back();
+        if (keeps_parts()) {
+          outcome.annotation.second = static_cast<uint32_t>(unlearned);
+        } else if (!options_.loss_on_prompt) {
+          add_loss(unlearned, result);
+        }
+        if (size == outcome.annotation.second) outcome.status = Status::kEmpty;
       }
       result.ids.close_row();
     }
@@ -52,6 +57,8 @@ class PromptEncoder : public RecordEncoder {
   }
 
  private:
+  // Whether the reply is a second part, in place of a loss mask.
+  virtual bool keeps_parts() const { return false; }
   virtual std::vector<TokenId> markers() const = 0;
   // The text that is tokenized besides the prompt.
   virtual std::string second_text(std::string_view prompt, std::string_view reply) const = 0;
@@ -162,6 +169,40 @@ class CompletionEncoder final : public PromptEncoder {
   }
 };
 
+class Seq2SeqEncoder final : public PromptEncoder {
+ public:
+  Seq2SeqEncoder(std::shared_ptr<const Tokenizer> tokenizer, PromptOptions options,
+                 std::optional<TokenId> bos, std::optional<TokenId> eos)
+      : PromptEncoder(std::move(tokenizer), std::move(options), {}), bos_(bos), eos_(eos) {}
+
+ private:
+  bool keeps_parts() const override { return true; }
+  std::vector<TokenId> markers() const override { return {}; }
+
+  std::string second_text(std::string_view /*prompt*/, std::string_view reply) const override {
+    return std::string(reply);
+  }
+
+  size_t join(std::span<const TokenId> prompt, std::span<const TokenId> reply,
+              Buffer<TokenId>& out) const override {
+    const size_t start = out.size();
+    append_marked(prompt, out);
+    const size_t inputs = out.size() - start;
+    append_marked(reply, out);
+    return inputs;
+  }
+
+  // A text that spells a mark in its place does not get it twice.
+  void append_marked(std::span<const TokenId> ids, Buffer<TokenId>& out) const {
+    if (bos_ && (ids.empty() || ids.front() != *bos_)) out.push_back(*bos_);
+    out.append(ids);
+    if (eos_ && (ids.empty() || ids.back() != *eos_)) out.push_back(*eos_);
+  }
+
+  const std::optional<TokenId> bos_;
+  const std::optional<TokenId> eos_;
+};
+
 }  // namespace
 
 std::shared_ptr<const RecordEncoder> instruction_encoder(std::shared_ptr<const Tokenizer> tokenizer,
@@ -174,6 +215,12 @@ std::shared_ptr<const RecordEncoder> instruction_encoder(std::shared_ptr<const T
 std::shared_ptr<const RecordEncoder> completion_encoder(std::shared_ptr<const Tokenizer> tokenizer,
                                                         PromptOptions options) {
   return std::make_shared<CompletionEncoder>(std::move(tokenizer), std::move(options), FieldNames{});
+}
+
+std::shared_ptr<const RecordEncoder> seq2seq_encoder(std::shared_ptr<const Tokenizer> tokenizer,
+                                                     PromptOptions options, std::optional<TokenId> bos,
+                                                     std::optional<TokenId> eos) {
+  return std::make_shared<Seq2SeqEncoder>(std::move(tokenizer), std::move(options), bos, eos);
 }
 
 }  // namespace tokenloom

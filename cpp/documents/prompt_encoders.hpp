@@ -39,4 +39,9 @@ std::shared_ptr<const RecordEncoder> instruction_encoder(std::shared_ptr<const T
 std::shared_ptr<const RecordEncoder> completion_encoder(std::shared_ptr<const Tokenizer> tokenizer,
                                                         PromptOptions options);
 
+// The prompt and the reply tokenized apart, each with its own marks. The reply is the document's second part.
+std::shared_ptr<const RecordEncoder> seq2seq_encoder(std::shared_ptr<const Tokenizer> tokenizer,
+                                                     PromptOptions options, std::optional<TokenId> bos,
+                                                     std::optional<TokenId> eos);
+
 }  // namespace tokenloom

@@ -1,5 +1,6 @@
 #include "loader/row_format.hpp"
 
+#include "batching/encoder_batchers.hpp"
 #include "batching/kept_batcher.hpp"
 #include "batching/preference_batcher.hpp"
 #include "tokenloom/causal_rows.hpp"
@@ -10,7 +11,10 @@ namespace {
 std::shared_ptr<const Batcher> document_batcher(const Spec& spec) {
   if (spec.option("layout")->text("kind") == "records") return record_batcher();
   if (spec.has("preference")) return preference_batcher(spec);
-  return causal_batcher(spec, spec.count("seq_len"));
+  if (spec.has("targets_len")) return seq2seq_batcher(spec);
+  auto inputs =
+      spec.has("text_forms") ? text_pair_batcher(spec) : causal_batcher(spec, spec.count("seq_len"));
+  return spec.has("token_roles") ? mlm_batcher(spec, std::move(inputs)) : inputs;
 }
 
 }  // namespace

@@ -49,7 +49,7 @@ class DocumentLayout final : public Layout {
         inputs_(spec.count("seq_len") - spec.has("row_bos")),
         width_(inputs_ + spec.flag("next_token_targets")),
         fit_{spec.has("preference") ? Fit::Overflow::kDrop : overflow_of(layout), width_,
-             spec.flags("split_sources"), spec.count("seq_len")},
+             spec.flags("split_sources"), spec.count("seq_len"), spec.count("targets_len")},
         segments_(SegmentRule::of(spec)) {
     if (spec.count("seq_len") == 0 || width_ == 0) throw RecipeError("seq_len leaves no room for a token");
     const uint64_t widest = spec.flag("next_token_targets") ? spec.count("seq_len") : width_;
@@ -72,6 +72,8 @@ class DocumentLayout final : public Layout {
   void finish(Row& row, uint64_t /*key*/) const override {
     const uint64_t places = !row.pieces.empty() && row.pieces[0].document.is_pair ? 2 * inputs_ : inputs_;
     if (kind_ != "records") row.padding = places - std::min(places, row.tokens() - overhang(row));
+    if (fit_.targets_limit > 0 && !row.pieces.empty())
+      row.padding = inputs_ - std::min<uint64_t>(inputs_, row.pieces[0].document.annotation.second);
   }
 
   std::unique_ptr<Packer> open(DocumentQueue& queue, const PackerPosition& from) const override {

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from .loader.records import records
     from .recipe.layouts import BestFit, Concat, Crop, Pad
     from .recipe.mixture import Phase
-    from .recipe.objectives import UL2, Causal, Denoiser, Fim, PrefixLM, SpanCorruption
+    from .recipe.objectives import MLM, UL2, Causal, Denoiser, Fim, PrefixLM, Seq2Seq, SpanCorruption
     from .recipe.orders import Indexed, Streaming
     from .recipe.recipe import Cache, Shuffle
     from .recipe.source import Holdout, Source
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "MLM",
     "UL2",
     "BestFit",
     "Cache",
@@ -46,6 +47,7 @@ __all__ = [
     "Preference",
     "PrefixLM",
     "RecipeError",
+    "Seq2Seq",
     "Shuffle",
     "Source",
     "SpanCorruption",
@@ -68,7 +70,7 @@ _HOMES = {
     "loader.records": ["records"],
     "recipe.layouts": ["BestFit", "Concat", "Crop", "Pad"],
     "recipe.mixture": ["Phase"],
-    "recipe.objectives": ["UL2", "Causal", "Denoiser", "Fim", "PrefixLM", "SpanCorruption"],
+    "recipe.objectives": ["MLM", "UL2", "Causal", "Denoiser", "Fim", "PrefixLM", "Seq2Seq", "SpanCorruption"],
     "recipe.orders": ["Indexed", "Streaming"],
     "recipe.recipe": ["Cache", "Shuffle"],
     "recipe.source": ["Holdout", "Source"],

@@ -22,14 +22,14 @@ _MOST_LISTED = 24
 
 
 def check_named_fields(source_name: str, listing: Listing, named: Sequence[NamedField]) -> None:
-    if not named or not _can_look_into(listing) or _has_columns(listing, [field.name for field in named]):
+    if not named or not can_look_into(listing) or _has_columns(listing, [field.name for field in named]):
         return
     unseen = list(named)
     present: dict[str, None] = {}
     with _first_records(listing, None) as records:
         for record in records:
             present |= dict.fromkeys(record)
-            if not (unseen := [field for field in unseen if not _has(record, field.name)]):
+            if not (unseen := [field for field in unseen if not _values(record, field.name)]):
                 return
     for field in unseen if present else ():
         message = (
@@ -43,10 +43,18 @@ def check_named_fields(source_name: str, listing: Listing, named: Sequence[Named
 
 def has_field(listing: Listing, name: str) -> bool:
     """For a field that nearly every record would have, if any."""
-    if not _can_look_into(listing):
+    if not can_look_into(listing):
         return False
     with _first_records(listing, None) as records:
         return any(name in record for record in itertools.islice(records, _FEW_RECORDS))
+
+
+def first_values(listing: Listing, name: str) -> list[Any]:
+    """Of the first records that have this field."""
+    if not can_look_into(listing):
+        return []
+    with _first_records(listing, None) as records:
+        return [value for record in records for value in _values(record, name)]
 
 
 def fields_to_read(listing: Listing, encoding: Encoding) -> list[list[str]]:
@@ -56,7 +64,7 @@ def fields_to_read(listing: Listing, encoding: Encoding) -> list[list[str]]:
     """
     names = list(encoding.doubtful_fields)
     is_table = listing.memory is not None or any(file.format != "json" for file in listing.files)
-    if names and is_table and _can_look_into(listing):
+    if names and is_table and can_look_into(listing):
         with _first_records(listing, encoding.fields + [[name] for name in names]) as records:
             first = list(records)
         names = [name for name, matters in encoding.doubtful_fields.items() if any(map(matters, first))]
@@ -69,10 +77,10 @@ def _has_columns(listing: Listing, names: list[str]) -> bool:
         return False
     with _first_records(listing, [[name] for name in dict.fromkeys(names)], names[0]) as records:
         first = next(records, {})
-    return all(_has(first, name) for name in names)
+    return all(_values(first, name) for name in names)
 
 
-def _can_look_into(listing: Listing) -> bool:
+def can_look_into(listing: Listing) -> bool:
     """Looking into an iterable that is no sequence might use it up."""
     return not isinstance(listing.memory, MemoryItems) or isinstance(listing.memory.items, Sequence)
 
@@ -96,7 +104,9 @@ def _records(records: _core.RecordInput, of_text: str) -> Iterator[dict[str, Any
                         yield record if isinstance(record, dict) and kind != _core.RecordKind.bad else {}
 
 
-def _has(record: Any, name: str) -> bool:
-    """Dots reach into nested objects."""
+def _values(record: Any, name: str) -> list[Any]:
+    """The field's value, or nothing. Dots reach into nested objects."""
+    if not isinstance(record, dict):
+        return []
     first, dot, rest = name.partition(".")
-    return isinstance(record, dict) and (name in record or (bool(dot) and _has(record.get(first), rest)))
+    return [record[name]] if name in record else _values(record.get(first), rest) if dot else []

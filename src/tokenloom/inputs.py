@@ -102,6 +102,7 @@ class Input:
         hashed: bool = False,
         boundaries: bool = False,
         keep: Sequence[str] = (),
+        apart: bool = False,
     ) -> Encoding:
         """`hashed` asks for each text's hash, which a store keeps."""
         by_prompt, field = self.holdout_by == "prompt", self._holdout_field
@@ -114,6 +115,7 @@ class Input:
             hashed,
             boundaries,
             by_prompt,
+            apart,
         )
         further = [NamedField(field, "the holdout's `by`", True)] if field else []
         further += [NamedField(name, "keep", True) for name in keep]

@@ -14,7 +14,7 @@ from .. import _core
 from ..loader.single_rows import by_row
 from ..loader.stepper import Stepper
 from ..recipe.layouts import Concat
-from ..recipe.objectives import Denoising
+from ..recipe.objectives import MLM, Denoising, Seq2Seq
 from .lanes import lane_steppers
 from .messages import trace_piece
 from .sequences import Sequence, read_sequences
@@ -61,7 +61,7 @@ def describe_row(stepper: Stepper, step: _core.Step, number: int, decoder: SpanD
     """`step` is the stepper's last, and has one row."""
     plan, batch, [pieces] = stepper.plan, step.batch(), step.rows()
     row_bos = isinstance(plan.layout, Concat) and plan.layout.row_bos
-    aligned = not isinstance(plan.recipe.objective, Denoising)  # A denoiser cuts the pieces up.
+    aligned = not isinstance(plan.recipe.objective, Denoising | Seq2Seq)  # These cut the pieces up.
     aligned &= not (plan.preference and plan.preference["paired"])
     arrays, kept = by_row(batch, plan)
     multiple = plan.recipe.pad_documents_to or 1
@@ -70,6 +70,11 @@ def describe_row(stepper: Stepper, step: _core.Step, number: int, decoder: SpanD
         parts = _piece_parts(sequence, pieces, row_bos, multiple) if aligned else _segment_parts(sequence)
         sequences.append(_describe_sequence(sequence, parts, decoder))
     values = {name: value[0].item() for name, value in arrays.items() if value.ndim == 1}
+    if classes := plan.spec.derived.get("classes"):
+        values["class"] = classes[values["labels"]] if pieces else None
+    if isinstance(plan.recipe.objective, MLM):
+        labels = batch["labels"][batch["labels"] != plan.recipe.ignore_index]
+        values["labels"] = [decoder.spelling(id) for id in labels.tolist()]
     values |= {name: value[0] for name, value in kept.items()}
     return {
         "row": number,

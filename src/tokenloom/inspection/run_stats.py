@@ -18,10 +18,11 @@ from ..loader.stats import report as count_sources
 from ..loader.stats import report_counts
 from ..loader.stepper import Stepper
 from ..recipe.checks import plain
+from ..recipe.layouts import varies_in_width
 from ..recipe.recipe import Recipe
 from .lanes import lane_steppers
 from .lengths import Lengths
-from .rows import Row, decoder_of, describe_row, resize
+from .rows import Row, decoder_of, describe_row, describe_rows, resize
 from .seeking import Report, rows_at_once
 from .sequences import read_sequences
 
@@ -53,7 +54,7 @@ def measure_run(
         tally.start_lane(lane)
         try:
             # Steps start small and grow, so that a short run has a timeline too.
-            for batch_size, steps in _strides(rows_at_once(recipe.seq_len)):
+            for batch_size, steps in _strides(recipe):
                 stepper = resize(stepper, batch_size)
                 for step in itertools.islice(iter(stepper.step, None), steps):
                     rows = tally.add(step)
@@ -66,6 +67,8 @@ def measure_run(
             stepper.close()
         tally.end_lane(stepper.progress.position)
 
+    if samples and not first_rows:
+        first_rows = describe_rows(Stepper(plan, Share(0, 1, 1, False)), 0, samples, lambda _: None)
     first_rows.sort(key=lambda row: int(row["row"]))
     stats = report_counts(plan, stepper.progress.position, tally.counts)
     del stats["rows_filled"], stats["rows_dropped"]  # They depend on the job's batch size and ranks.
@@ -94,7 +97,10 @@ def measure_run(
     }, first_rows
 
 
-def _strides(most: int) -> list[tuple[int, int | None]]:
+def _strides(recipe: Recipe) -> list[tuple[int, int | None]]:
+    if varies_in_width(recipe.layout):  # Then the padding depends on the batch size.
+        return [(recipe.batch_size, None)]
+    most = rows_at_once(recipe.seq_len)
     return [(1, _MOST_TIMELINE_POINTS), (min(most, 16), _MOST_TIMELINE_POINTS), (most, None)]
 
 

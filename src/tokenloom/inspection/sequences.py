@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..loader.plan import Plan
-from ..recipe.objectives import Denoising
+from ..recipe.objectives import MLM, has_decoder_targets
 
 Array = NDArray[Any]
 
@@ -44,8 +44,12 @@ def read_sequences(batch: Mapping[str, Any], plan: Plan) -> list[Sequence]:
         return _from_preference(batch, plan.preference["paired"])
     if "targets" in batch:
         return [_with_targets(ids, segments, batch["targets"], recipe.ignore_index)]
+    if np.ndim(batch.get("labels")) < 2:
+        return [_encoder(ids, segments)]
     loss = batch["labels"] != recipe.ignore_index
-    if isinstance(recipe.objective, Denoising) and not recipe.objective.decoder_only:
+    if isinstance(recipe.objective, MLM):
+        return [Sequence("tokens", ids, segments, loss)]
+    if has_decoder_targets(recipe.objective):
         return [_encoder(ids, segments), Sequence("targets", batch["labels"], _through_last(loss), loss)]
     loss[:, 0] = False  # The model shifts the labels, and nothing comes before the first.
     return [Sequence("tokens", ids, segments, loss)]

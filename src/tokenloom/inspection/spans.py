@@ -24,7 +24,12 @@ class SpanDecoder:
         if tokenizer:
             self._lead = tokenizer.encode("a").tolist()
             self._special = {id for _, id, special in details(tokenizer).added_tokens if special}
-            self._special |= {tokenizer.bos_id, tokenizer.eos_id, *details(tokenizer).sentinel_ids}
+            self._special |= {
+                tokenizer.bos_id,
+                tokenizer.eos_id,
+                tokenizer.mask_id,
+                *details(tokenizer).sentinel_ids,
+            }
 
     def decode(self, ids: Sequence[int], loss: Sequence[bool]) -> list[Span]:
         spans: list[Span] = []
@@ -33,7 +38,7 @@ class SpanDecoder:
         ):
             tokens = list(group)
             if special:
-                spans += [_span(self._spelling(id), 1, has_loss, True) for id, has_loss in tokens]
+                spans += [_span(self.spelling(id), 1, has_loss, True) for id, has_loss in tokens]
             else:
                 spans += self._text_spans([id for id, _ in tokens], [has_loss for _, has_loss in tokens])
         return spans
@@ -43,7 +48,7 @@ class SpanDecoder:
             id in self._special or self._tokenizer.id_to_token(id) is None
         )
 
-    def _spelling(self, id: int) -> str:
+    def spelling(self, id: int) -> str:
         return (self._tokenizer and self._tokenizer.id_to_token(id)) or f"id {id}"
 
     def _text(self, ids: list[int]) -> str:

@@ -6,7 +6,7 @@ import math
 
 from .._log import warn
 from ..errors import RecipeError
-from ..recipe.layouts import BestFit
+from ..recipe.layouts import BestFit, Pad
 from ..recipe.objectives import Denoising
 from .plan import Plan, PlannedSource
 
@@ -22,6 +22,11 @@ def check_costs(plan: Plan, ranks: int) -> None:
     if plan.recipe.is_indexed:
         return
     _check_packing(plan)
+    if isinstance(plan.layout, Pad) and plan.layout.group_by_length and len(plan.mixture.untils) > 1:
+        warn(
+            "group_by_length sorts 8,192 rows or more at a time, and a new phase's mix begins only with the "
+            "next such pool. Remove it if a phase must begin on its row"
+        )
     lanes = plan.recipe.lanes
     if ranks >= _MANY_RANKS and all(source.documents for source in plan.sources):
         warn(

@@ -13,8 +13,10 @@ from ..catalog.folder import in_parallel
 from ..errors import RecipeError
 from ..first_records import check_named_fields
 from ..inputs import Input, list_files
+from ..labels import settle_labels
 from ..recipe.checks import complete
 from ..recipe.layouts import Crop, Pad
+from ..recipe.objectives import MLM, Seq2Seq
 from ..recipe.recipe import Recipe
 from ..recipe.source import Source, source_names
 from ..recipe.spec import RECORDS_LAYOUT, Spec
@@ -23,6 +25,7 @@ from ..state.sketch import sketch_of
 from ..store.documents import export_tokenizers
 from ..templates import Encoding
 from .batch_keys import check_keep
+from .encoder_tasks import derive_encoder_task, formed_template, takes_one_record_a_row
 from .exclusion import plan_exclusion
 from .indexed import check_order
 from .mixture import derive_reading, settle_mixture
@@ -39,6 +42,8 @@ class PlannedSource(Input):
 
     @property
     def role(self) -> SourceRole:
+        if formed_template(self):
+            return SourceRole(self.name, self.number, False, False, is_formed=True)
         if kinds := self.documents and self.documents.template_kinds:
             return SourceRole(self.name, self.number, False, kinds == {Tokens.kind})
         # Ids that name no template, as `preprocess` saves them, are text documents.
@@ -111,9 +116,12 @@ class Plan:
         self.vocabulary = Vocabulary(recipe.tokenizer, stores, tokenize and len(stores) < len(self.sources))
         for planned in self.sources:
             self.vocabulary.check_export(planned.name, export_tokenizers(planned.listing))
+        if tokenize:
+            settle_labels(self.sources)
         roles = [source.role for source in self.sources]
         self.preference = derive_preference(recipe, self.sources) if tokenize else None
-        self.layout = (recipe.layout or Pad()) if self.preference else choose_layout(recipe, roles)
+        one_a_row = self.preference or (tokenize and takes_one_record_a_row(recipe, self.sources))
+        self.layout = (recipe.layout or Pad()) if one_a_row else choose_layout(recipe, roles)
         check_keep(recipe, self.layout, self.sources, self.preference)
         check_prompts(self.layout, self.sources)
         check_order(recipe, self.layout, self.sources)
@@ -130,6 +138,7 @@ class Plan:
         }
         self._settle_mixture()
         if tokenize:
+            self._derived |= derive_encoder_task(recipe, self.layout, self.vocabulary, self.sources)
             self._plan_encodings()
             self._derived |= derive_rows(recipe, self.layout, self.vocabulary, roles)
         else:
@@ -172,6 +181,8 @@ class Plan:
             "eos": vocabulary.eos,
             "pad": vocabulary.pad,
         }
+        if isinstance(recipe.objective, MLM):
+            settled["mask"] = vocabulary.tokenizer.mask_id
         weighted, has_mixture = recipe.weighted, recipe.has_mixture
         sources = [source.describe(weighted, has_mixture) for source in self.sources]
         return Spec.of(recipe, settled, sources, self._derived, self.mixture if has_mixture else None)
@@ -190,10 +201,12 @@ class Plan:
                     self.recipe.ignore_index,
                     boundaries=self.recipe.boundaries,
                     keep=self.recipe.keep or (),
+                    apart=isinstance(self.recipe.objective, Seq2Seq),
                 )
             elif not source.documents.holds_eos and source.documents.template_kinds not in (
                 {Chat.kind},
                 {Preference.kind},
+                {Text.kind},
             ):
                 self.vocabulary.require_eos()
 

@@ -10,7 +10,7 @@ from ..errors import RecipeError
 from ..inputs import Input
 from ..recipe.checks import check_choice
 from ..recipe.layouts import BestFit, Concat, Crop, Layout, Pad, pads_left, varies_in_width
-from ..recipe.objectives import Causal, Denoising, Fim
+from ..recipe.objectives import MLM, Causal, Denoising, Fim
 from ..recipe.recipe import Recipe
 from ..recipe.source import source_names
 from ..recipe.templates import Chat
@@ -28,6 +28,7 @@ class SourceRole:
     number: int  # Its place in the recipe.
     is_text: bool  # Its documents may be split between rows.
     is_running_text: bool  # They have no prompt or turns for an objective to break up.
+    is_formed: bool = False  # They have a second text or a label.
 
 
 def choose_layout(recipe: Recipe, sources: Sequence[SourceRole]) -> Layout:
@@ -70,6 +71,11 @@ def derive_rows(
             _require_running_text(source, f"objective {objective.kind!r}", "use objective: causal")
         return derive_denoising(recipe, objective, layout, vocabulary)
     derived = _derive_causal(recipe, layout, vocabulary, sources)
+    for source in sources if isinstance(objective, MLM) else ():
+        if not source.is_formed:
+            _require_running_text(
+                source, "objective 'mlm'", "read them as plain text, or use objective: causal"
+            )
     if not isinstance(objective, Fim):
         return derived
     if isinstance(layout, Crop):

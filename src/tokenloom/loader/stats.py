@@ -39,6 +39,7 @@ def report_counts(
         "rows_dropped": position.dropped_rows,
         **run,
         **totals,
+        **({"classes": list(classes)} if (classes := plan.spec.derived.get("classes")) else {}),
         "sources": {
             source.name: {
                 "weight": weight,

@@ -10,6 +10,7 @@ from ..catalog import Listing
 from ..errors import DataError, RecipeError
 from ..id_lists import read_id_list
 from ..inputs import list_files
+from ..labels import settle_labels
 from ..recipe.source import without_unweighted
 from ..recipe.templates import Text
 from ..selection import Selection
@@ -51,6 +52,7 @@ class Inputs:
                     "Give text or a store."
                 )
         self.excluded = read_id_list(settings.exclude) if settings.exclude else None
+        settle_labels(list(self.texts.values()))
         self.is_masked = self._check_masks()
         self.version = self._choose_version()
         self.listings = {number: text.listing for number, text in self.texts.items()}
@@ -75,8 +77,8 @@ class Inputs:
         label_of = {version: self.labels[number] for number, version in versions.items()}
         if len(label_of) > 1:
             raise RecipeError(
-                f"{label_of[max(label_of)]} is preference data and {label_of[min(label_of)]} is not, and a "
-                "store holds one kind. Make two stores."
+                f"{label_of[max(label_of)]} has labels or pairs and {label_of[min(label_of)]} has none, and "
+                "a store holds one kind. Make two stores."
             )
         return max(label_of, default=TEXT_VERSION)
 

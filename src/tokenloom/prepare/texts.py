@@ -8,7 +8,7 @@ from typing import Any
 from .. import _core
 from ..inputs import Input, Services
 from ..recipe.checks import complete
-from ..recipe.templates import Text
+from ..recipe.templates import is_running_text
 from ..templates import Encoding
 from ..tokenizer import Tokenizer
 
@@ -19,7 +19,7 @@ class TextInput(Input):
 
     @property
     def is_plain(self) -> bool:
-        return isinstance(self.template, Text)
+        return is_running_text(self.template)
 
     def encoding(self, tokenizer: Tokenizer) -> Encoding:
         """Planned once in a process, since that tries a chat template out and may warn."""

@@ -177,5 +177,37 @@ class PrefixLM(Denoising):
         return [Denoiser(mean_span=None)]
 
 
-Objective = Causal | Fim | PrefixLM | SpanCorruption | UL2
-OBJECTIVES: tuple[type[Objective], ...] = (Causal, Fim, PrefixLM, SpanCorruption, UL2)
+@dataclass(frozen=True, kw_only=True)
+class MLM(Option):
+    """BERT's objective: `rate` of the tokens are the labels. 80% of those are masked, and 10% made random."""
+
+    kind = "mlm"
+    rate: float = 0.15
+    whole_words: bool = False
+
+    def __post_init__(self) -> None:
+        self._set("rate", real_number(self.rate, "mlm's rate", most=1))
+        if self.rate == 0:
+            raise RecipeError("mlm's rate must be above 0, or no token would have a label")
+        check_flag(self.whole_words, "whole_words")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Seq2Seq(Option):
+    """A prompt is the input and its completion the labels, of which there are `targets_len`, or `seq_len`."""
+
+    kind = "seq2seq"
+    targets_len: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.targets_len is not None:
+            self._set("targets_len", whole_number(self.targets_len, "targets_len", most=_LONGEST))
+
+
+Objective = Causal | Fim | PrefixLM | SpanCorruption | UL2 | MLM | Seq2Seq
+OBJECTIVES: tuple[type[Objective], ...] = (Causal, Fim, PrefixLM, SpanCorruption, UL2, MLM, Seq2Seq)
+
+
+def has_decoder_targets(objective: Objective) -> bool:
+    """Whether it is for an encoder-decoder, whose labels are a sequence of their own."""
+    return isinstance(objective, Seq2Seq) or (isinstance(objective, Denoising) and not objective.decoder_only)

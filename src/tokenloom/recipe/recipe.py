@@ -15,7 +15,7 @@ from .checks import Settings, parse_settings, token_count, whole_number
 from .keys import choice, flag, key, keys_of, location, names, number, option, optional
 from .layouts import LAYOUTS, Layout
 from .mixture import Phase, all_capped, check_mixes, parse_mix, parse_phases, row_limit
-from .objectives import OBJECTIVES, Denoising, Objective
+from .objectives import OBJECTIVES, Denoising, Objective, Seq2Seq
 from .orders import ORDERS, Indexed, Order
 from .source import Source, parse_sources, without_unweighted
 
@@ -141,7 +141,7 @@ class Recipe(Settings):
 
     def _check_batch_size(self) -> None:
         width, keys = self.seq_len, "batch_size or seq_len"
-        if isinstance(self.objective, Denoising):
+        if isinstance(self.objective, Denoising | Seq2Seq):
             width, keys = width + (self.objective.targets_len or width), "batch_size, seq_len or targets_len"
         tokens = width * self.batch_size
         if tokens > _MOST_BATCH_TOKENS or self.batch_size > _MOST_BATCH_ROWS:

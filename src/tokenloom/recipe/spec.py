@@ -83,6 +83,7 @@ def part_of(name: str) -> str:
         "bos": "order",
         "eos": "order",
         "pad": "presentation",
+        "mask": "presentation",
     }
     return of_tokenizer.get(name) or KEYS[name].part
 

@@ -6,7 +6,7 @@ import dataclasses
 import datetime
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -29,10 +29,42 @@ class _Template(Option):
 
 @dataclass(frozen=True, kw_only=True)
 class Text(_Template):
-    """One string field: by default `text`, else `content`."""
+    """One string field: by default `text`, else `content`.
+
+    With `pair_field` or `label_field` it takes the tokenizer's own form for one text or two. Unless `classes`
+    or `regression` says what the labels are, the records do.
+    """
 
     kind = "text"
     field: str | None = None
+    pair_field: str | None = None
+    label_field: str | None = None
+    classes: Sequence[str | int] | None = None
+    regression: bool | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.regression is not None:
+            check_flag(self.regression, "regression")
+        if not self.label_field and (self.classes is not None or self.regression is not None):
+            raise RecipeError("a template with `classes` or `regression` needs a label_field")
+        if self.classes is None:
+            return
+        if self.regression:
+            raise RecipeError("give `classes` or `regression`, not both")
+        names = self.classes if isinstance(self.classes, list | tuple) else ()
+        if not names or len({str(name) for name in names if type(name) in (str, int)}) < len(names):
+            raise RecipeError(
+                "classes must list names or whole numbers, each once (quote yes, no, true and false in "
+                f"YAML), not {self.classes!r}"
+            )
+        self._set("classes", tuple(names))
+        self._set("regression", None)
+
+    @property
+    def is_formed(self) -> bool:
+        """It takes the tokenizer's form, and is no running text."""
+        return bool(self.pair_field or self.label_field)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -199,6 +231,10 @@ def _checked_variables(variables: object) -> dict[str, Any]:
         if name in copy:
             raise RecipeError(f"variables cannot set {name!r}, which each record decides")
     return copy
+
+
+def is_running_text(template: Template) -> bool:
+    return isinstance(template, Text) and not template.is_formed
 
 
 def is_jinja(text: str) -> bool:

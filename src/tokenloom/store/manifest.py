@@ -16,10 +16,11 @@ EXPORT_NAME = ".tokenloom-export.json"
 TOKENIZER_FOLDER = "tokenizer"
 TEXT_VERSION = 1
 MASKED_VERSION = 2  # A template's documents, with their loss masks.
-ANNOTATED_VERSION = 3  # Preference data, with each document's label and parts.
-# The kinds of template whose documents never get these from a loader.
-WITHOUT_BOS = frozenset({"chat", "instruction", "preference"})
-WITHOUT_EOS = frozenset({"chat", "preference"})
+ANNOTATED_VERSION = 3  # Preference data or labelled texts, with each document's label and parts.
+# The kinds of template whose documents never get these from a loader. A manifest names `text` only where it
+# has a second text or a label.
+WITHOUT_BOS = frozenset({"chat", "instruction", "preference", "text"})
+WITHOUT_EOS = frozenset({"chat", "preference", "text"})
 
 UNFINISHED = "this store is unfinished. Wait for the command that makes it, or run that again."
 _REPAIR = "Copy the store again, or make it again with --overwrite."
@@ -27,7 +28,7 @@ _REPAIR = "Copy the store again, or make it again with --overwrite."
 
 def version_for(template_kinds: Collection[str]) -> int:
     """The earliest that can hold these templates' documents, so that the most releases read it."""
-    if "preference" in template_kinds:
+    if "preference" in template_kinds or "text" in template_kinds:
         return ANNOTATED_VERSION
     return MASKED_VERSION if template_kinds else TEXT_VERSION
 

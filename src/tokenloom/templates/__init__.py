@@ -20,11 +20,12 @@ from .fields import (
     named_fields,
 )
 from .preference import plan_preference
+from .text_pairs import plan_text_pair
 
 if TYPE_CHECKING:
     from ..tokenizer import Tokenizer
 
-__all__ = ["TEXT_FIELDS", "Encoding", "NamedField", "named_fields", "plan_encoding"]
+__all__ = ["TEXT_FIELDS", "Encoding", "NamedField", "named_fields", "plan_encoding", "text_fields"]
 
 TEXT_FIELDS = ["text", "content"]
 _USE_CHAT = "use `template: chat` with `prompt` and `completion` formats, which does"
@@ -39,9 +40,15 @@ def plan_encoding(
     hashed: bool,
     boundaries: bool,
     by_prompt: bool = False,
+    apart: bool = False,
 ) -> Encoding:
-    """`field` is the source's. `by_prompt` makes a holdout go by the prompt, if the template has one."""
+    """`field` is the source's. `by_prompt` makes a holdout go by the prompt, if the template has one.
+
+    `apart` keeps a completion apart from its prompt, as seq2seq does.
+    """
     match template:
+        case Text(is_formed=True):
+            return plan_text_pair(template, text_fields(field, template), tokenizer)
         case Text():
             return _plan_text(main_field(field, template.field), tokenizer, crop_chars, hashed)
         case Tokens():
@@ -64,7 +71,11 @@ def plan_encoding(
         return _plan_instruction(template, tokenizer, by_prompt)
     if isinstance(template, Preference):
         return plan_preference(template, tokenizer, by_prompt)
-    return _plan_completion(template, tokenizer, by_prompt)
+    return _plan_completion(template, tokenizer, by_prompt, apart)
+
+
+def text_fields(of_source: str | None, template: Text) -> list[str]:
+    return field_names(main_field(of_source, template.field), *TEXT_FIELDS)
 
 
 def _plan_text(field: str | None, tokenizer: Tokenizer, crop_chars: int, hashed: bool) -> Encoding:
@@ -149,12 +160,13 @@ def _plan_instruction(template: Instruction, tokenizer: Tokenizer, by_prompt: bo
     )
 
 
-def _plan_completion(template: Completion, tokenizer: Tokenizer, by_prompt: bool) -> Encoding:
+def _plan_completion(template: Completion, tokenizer: Tokenizer, by_prompt: bool, apart: bool) -> Encoding:
     fields = [
         [] if template.prompt else field_names(template.prompt_field, "prompt"),
         [] if template.completion else field_names(template.completion_field, "completion"),
         *formatted_fields(template.prompt, template.completion),
     ]
+    bos, eos = tokenizer.bos_id, details(tokenizer).require_eos()
     fix = "put it in a format, as in `prompt: '{instruction} {input}'`"
     ignored = ignored_fields(("input", "context", "system"), fields, fix) | ignored_fields(
         ["history"], fields, _USE_CHAT
@@ -166,12 +178,11 @@ def _plan_completion(template: Completion, tokenizer: Tokenizer, by_prompt: bool
             format_of(template.prompt),
             format_of(template.completion),
         )
-        return _core.completion_encoder(core, options)
+        return (
+            _core.seq2seq_encoder(core, options, bos, eos)
+            if apart
+            else _core.completion_encoder(core, options)
+        )
 
-    return Encoding(
-        fields,
-        tokenizer.bos_id,
-        details(tokenizer).require_eos(),
-        open_encoder,
-        doubtful_fields=doubtful_fields(ignored),
-    )
+    marks = (None, None) if apart else (bos, eos)
+    return Encoding(fields, *marks, open_encoder, doubtful_fields=doubtful_fields(ignored))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from .. import _core
 from ..recipe.formats import split_format
-from ..recipe.templates import Preference, Template
+from ..recipe.templates import Preference, Template, Text
 
 Record = dict[str, Any]
 
@@ -40,8 +40,8 @@ class NamedField(NamedTuple):
 
 def named_fields(template: Template) -> list[NamedField]:
     """Those whose absence no record would show."""
-    is_required = isinstance(template, Preference)
-    keys = _SPARSE_FIELDS + _PREFERENCE_FIELDS if is_required else _SPARSE_FIELDS
+    is_required = isinstance(template, Preference | Text)
+    keys = (*_SPARSE_FIELDS, *_PREFERENCE_FIELDS, "pair_field") if is_required else _SPARSE_FIELDS
     sparse = [NamedField(name, key, is_required) for key in keys if (name := getattr(template, key, None))]
     return sparse + [
         NamedField(name, f"the format `{key}`", True)

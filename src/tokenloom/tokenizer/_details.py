@@ -18,7 +18,7 @@ from ._loading import Loaded
 if TYPE_CHECKING:
     from ._reference import Reference
 
-_KEPT_KEYS = ("bos", "eos", "pad", "special_text")
+_KEPT_KEYS = ("bos", "eos", "pad", "mask", "special_text")
 
 
 class OpenTokenizer:
@@ -50,9 +50,12 @@ class Details:
         self.base_fingerprint = f"{loaded.base_fingerprint:016x}"
         self.bos_id = self._choose("bos", next(iter(loaded.ids_before), None))
         usual = map(self.token_to_id, ("<|endoftext|>", "</s>"))
-        named = [self._from_config("eos_token"), loaded.eos_id, *loaded.ids_after[:1]]
+        named = [self.from_config("eos_token"), loaded.eos_id, *loaded.ids_after[:1]]
         self.eos_id = self._choose("eos", *named, *usual)
-        self.pad_id = self._choose("pad", self._from_config("pad_token"), loaded.pad_id, self.eos_id)
+        self.pad_id = self._choose("pad", self.from_config("pad_token"), loaded.pad_id, self.eos_id)
+        self.mask_id = self._choose(
+            "mask", self.from_config("mask_token"), *map(self.token_to_id, ("[MASK]", "<mask>"))
+        )
 
     def token_to_id(self, token: str) -> int | None:
         try:
@@ -109,7 +112,7 @@ class Details:
 
         return open_reference(self.files, self.loaded)
 
-    def _from_config(self, key: str) -> int | None:
+    def from_config(self, key: str) -> int | None:
         token = self.config.get(key)
         if isinstance(token, dict):
             token = token.get("content")

@@ -86,6 +86,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "bos": _token_or_id,
     "eos": _token_or_id,
     "pad": _token_or_id,
+    "mask": _token_or_id,
     "special_text": _special_text,
 }
 

@@ -35,8 +35,8 @@ class Tokenizer:
     def load(cls, source: Any = None, /, **settings: Any) -> Tokenizer:
         """Loads a vocabulary's file, a folder, a Hub name or a live object.
 
-        The settings are `revision`, `via`, `add_tokens`, `extra_ids`, `bos`, `eos`, `pad` and `special_text`.
-        A tiktoken rank file also takes `pattern` and `special_tokens`.
+        The settings are `revision`, `via`, `add_tokens`, `extra_ids`, `bos`, `eos`, `pad`, `mask` and
+        `special_text`. A tiktoken rank file also takes `pattern` and `special_tokens`.
         `source` may also be a mapping of these and `path`, or a Tokenizer to take as the starting point.
         """
         if isinstance(source, Mapping):
@@ -96,6 +96,10 @@ class Tokenizer:
     def pad_id(self) -> int | None:
         return self._details.pad_id
 
+    @property
+    def mask_id(self) -> int | None:
+        return self._details.mask_id
+
     def token_to_id(self, token: str) -> int | None:
         return self._details.token_to_id(token)
 
@@ -104,6 +108,11 @@ class Tokenizer:
 
     def encode(self, text: str, add_special_tokens: bool = False) -> NDArray[np.int32]:
         """The ids of one text. A special token's spelling becomes that token, as in the reference."""
+        if isinstance(add_special_tokens, str | bytes | list | tuple):
+            raise TypeError(
+                "encode takes one text, and its second argument is add_special_tokens. For pairs of texts, "
+                "give a loader `template: {kind: text, pair_field: ...}`"
+            )
         return self.encode_batch((text,), add_special_tokens=add_special_tokens).ids
 
     def encode_batch(
@@ -150,7 +159,7 @@ class Tokenizer:
 
     def _identity(self) -> tuple[Any, ...]:
         own = self._details
-        return own.loaded.fingerprint, own.bos_id, own.eos_id, own.pad_id, own.special_text
+        return own.loaded.fingerprint, own.bos_id, own.eos_id, own.pad_id, own.mask_id, own.special_text
 
 
 def details(tokenizer: Tokenizer) -> Details:

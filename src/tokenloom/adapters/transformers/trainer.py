@@ -14,6 +14,7 @@ from ..versions import require_version
 from . import trl
 from .evaluation import Evaluation
 from .losses import NO_LOSS, Losses, changed
+from .model_fit import check_model
 
 if TYPE_CHECKING:
     from .training import Training
@@ -145,6 +146,7 @@ class TrainerMixin(Losses):
                 'be repeated or left out. Pass dp_rank="auto", or with tensor or context parallelism the '
                 "data-parallel dp_rank and dp_size"
             )
+        check_model(self, stepper_of(loader).plan)
         if recipe.ignore_index != NO_LOSS:
             raise RecipeError(f"the Trainer ignores only labels of {NO_LOSS}: leave ignore_index out")
         if recipe.boundaries and args.n_gpu > 1:
