@@ -27,6 +27,12 @@ constexpr struct {
 #include "unicode/case_expansions_table.inc"
 };
 
+char32_t next_variant(char32_t code_point) {
+  return std::ranges::lower_bound(kCaseVariants, code_point, {},
+                                  [](const auto& one) { return one.code_point; })
+      ->next;
+}
+
 }  // namespace
 
 std::optional<CharSet> CharSet::named(std::string_view name) {
@@ -72,16 +78,20 @@ CharSet CharSet::operator|(const CharSet& other) const {
 }
 
 CharSet CharSet::in_any_case() const {
-  CharSet all = *this;
-  for (bool has_grown = true; has_grown;) {
-    has_grown = false;
-    for (const auto& [code_point, next] : kCaseVariants) {
-      if (!all.contains(code_point) || all.contains(next)) continue;
-      all = all | CharSet(next);
-      has_grown = true;
-    }
+  std::vector<char32_t> added;
+  for (const auto& [code_point, next] : kCaseVariants) {
+    if (!contains(code_point)) continue;
+    for (char32_t variant = next; !contains(variant); variant = next_variant(variant))
+      added.push_back(variant);
   }
-  return all;
+  std::ranges::sort(added);
+  CharSet variants;
+  for (const char32_t variant : added) {
+    const bool extends_last = !variants.edges_.empty() && variants.edges_.back() == variant;
+    extends_last ? variants.edges_.pop_back() : variants.edges_.push_back(variant);
+    variants.edges_.push_back(variant + 1);
+  }
+  return *this | variants;
 }
 
 bool folds_to_several(const CharSet& set) {

@@ -19,6 +19,7 @@ from support.vocabularies import (
     encode_plain,
     metaspace,
     replace,
+    sample_texts,
     sequence,
     split,
     tokenizer_file,
@@ -98,6 +99,21 @@ def test_before_the_other_models(tmp_path, family, parts, normalizer):
     assert tokenizer.is_native
     assert_encodes_alike(tokenizer, Reference(path), [*texts, "".join(texts) * 2, "the" * 6000])
     assert tokenizer.token_to_id("<s>") not in encode_plain(tokenizer, ["a<s> <s>"])[0]
+
+
+@pytest.mark.parametrize(
+    ("model", "special"), [("BPE", ["[UNK]"]), ("WordPiece", ["[UNK]"]), ("WordPiece", [])]
+)
+@pytest.mark.filterwarnings("ignore:.*WordPiece model without its unknown token")
+def test_one_trained_as_the_tutorial_of_tokenizers_does(model, special):
+    reference = tokenizers.Tokenizer(getattr(tokenizers.models, model)(unk_token="[UNK]"))
+    reference.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    trainer = getattr(tokenizers.trainers, f"{model.replace('BPE', 'Bpe')}Trainer")
+    known = sample_texts()[:50]
+    reference.train_from_iterator(known, trainer(special_tokens=special, show_progress=False))
+    tokenizer, texts = tl.Tokenizer.load(reference), known + (awkward_texts(0, 300) if special else [])
+    assert tokenizer.is_native == bool(special)
+    assert_same_ids(tokenizer.encode_batch(texts), [row.ids for row in reference.encode_batch(texts)], texts)
 
 
 def test_merges_within_parts_of_characters(check, tmp_path):

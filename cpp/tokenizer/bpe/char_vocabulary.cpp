@@ -129,7 +129,9 @@ std::unique_ptr<Model> make_metaspace_bpe(const BpeVocabulary& vocabulary, Space
     // Without an unknown token the reference drops a character, so that its neighbours meet.
     const std::optional<TokenId> unknown =
         vocabulary.unk_token ? index.find(*vocabulary.unk_token) : std::nullopt;
-    if (!unknown || is_one_char(*vocabulary.unk_token) || !index.find(kSpaceMark)) return nullptr;
+    if (!unknown || is_one_char(*vocabulary.unk_token)) return nullptr;
+    // An unknown U+2581 would be fused with the end of the word before it.
+    if (spaces.split && !index.find(kSpaceMark)) return nullptr;
     chars.unknown = *unknown;
     chars.fuse_unknown = vocabulary.fuse_unk;
   }

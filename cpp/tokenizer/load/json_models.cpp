@@ -218,6 +218,8 @@ class Assembler {
     if (splits_.size() != 1 || !is_type(*splits_[0], "BertPreTokenizer")) cut_first(splits_);
     const std::string& unknown = file_.model.at("unk_token").as_string();
     const std::optional<TokenId> unknown_id = vocabulary_.find_piece(unknown);
+    // The reference fails only at an unknown word, and releases have loaded such a file with other steps.
+    if (!unknown_id && pieces_ != nullptr) throw Unsupported("a WordPiece model without its unknown token");
     if (!unknown_id) throw DataError("its model's unk_token '" + unknown + "' is not in 'vocab'");
     const WordPieceSpec spec{file_.pieces, *unknown_id,
                              file_.model.at("continuing_subword_prefix").as_string(),

@@ -31,6 +31,7 @@ Regex regex_of(const Json& regex) {
 }
 
 Tree literal(std::string_view text) {
+  if (text.size() > 4096) throw Unsupported("a string of more than 4,096 bytes");
   Tree tree;
   for (size_t at = 0; at < text.size(); at += utf8::char_size(text[at])) {
     tree.parts.push_back(Tree::of(regex::CharSet(utf8::decode(&text[at]).code_point)));
