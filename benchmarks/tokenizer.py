@@ -43,6 +43,7 @@ PATTERNS = ["nanochat", "cohere", "bloom", "falcon", "kimi", "deepseek-coder"]
 REFERENCE_BYTES = 25_000_000
 WARM_UP = ["hello " * 100]
 
+Clock = Callable[[], float]
 # Makes a tokenizer. The first function returned encodes, and the second turns its result into flat ids.
 Opener = Callable[[Path], tuple[Callable[[list[str]], Any], Callable[[Any], Any]]]
 
@@ -141,17 +142,24 @@ def after(opener: Opener, earlier: list[str]) -> Opener:
     return open_warm
 
 
-def time_cold(opener: Opener, path: Path, texts: list[str]) -> tuple[float, Any]:
+def time_cold(
+    opener: Opener, path: Path, texts: list[str], clock: Clock = time.perf_counter
+) -> tuple[float, Any]:
     """The seconds that a new tokenizer takes, and its ids."""
     encode, flatten = opener(path)
     encode(WARM_UP)
-    start = time.perf_counter()
+    start = clock()
     result = encode(texts)
-    return time.perf_counter() - start, flatten(result)
+    return clock() - start, flatten(result)
 
 
 def race(
-    openers: list[Opener], repeats: list[int], path: Path, texts: list[str], with_utf8: bool
+    openers: list[Opener],
+    repeats: list[int],
+    path: Path,
+    texts: list[str],
+    with_utf8: bool,
+    clock: Clock = time.perf_counter,
 ) -> list[float]:
     """Each side's best speed in MB/s. The sides take turns, and must agree."""
     best = [float("inf")] * len(openers)
@@ -160,7 +168,7 @@ def race(
         for side, opener in enumerate(openers):
             if turn >= repeats[side]:
                 continue
-            seconds, ids = time_cold(opener, path, new_strings(texts, with_utf8))
+            seconds, ids = time_cold(opener, path, new_strings(texts, with_utf8), clock)
             first = ids if first is None else first
             if not np.array_equal(ids, first):
                 raise SystemExit(f"{path}: the two sides give different ids")
@@ -198,7 +206,12 @@ def pattern_rows(options: argparse.Namespace) -> Iterator[list[object]]:
                 ends = np.cumsum([len(one.encode()) for one in corpus(text)])
                 texts = corpus(text)[: np.searchsorted(ends, options.pattern_mb * 1e6)]
                 ours, theirs = race(
-                    [open_tokenloom, open_tokenizers], [options.repeats, 1], path, texts, options.utf8
+                    [open_tokenloom, open_tokenizers],
+                    [options.repeats, 1],
+                    path,
+                    texts,
+                    options.utf8,
+                    time.process_time,
                 )
                 yield [name, text, f"{ours:.0f}", f"{theirs:.1f}", f"{ours / theirs:.0f}"]
 
@@ -289,7 +302,7 @@ def main(argv: list[str]) -> None:
         parser.add_argument(f"--{flag}", nargs="+", choices=list(choices), default=list(choices))
     parser.add_argument("--pattern", nargs="+", choices=list(PRE_TOKENIZERS), default=PATTERNS)
     parser.add_argument(
-        "--pattern-mb", type=float, default=4, help="of each corpus, for the table of patterns"
+        "--pattern-mb", type=float, default=3, help="of each corpus, for the table of patterns"
     )
     parser.add_argument(
         "--repeats", type=int, default=3, help="timings for each side, of which the best counts"
