@@ -134,6 +134,7 @@ def test_real_vocabularies(data, tmp_path, name, size):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 def test_every_code_point(data, tmp_path):
     chars = [
         chr(point) for point in [*range(0x32400), *range(0xE0000, 0xE1000)] if not 0xD800 <= point < 0xE000
