@@ -1,4 +1,4 @@
-"""Records to the batches of other tasks than next-token prediction, against `datasets` with their collators."""
+"""Records to the batches of other tasks, against `datasets` with the usual collators."""
 
 import argparse
 import statistics
@@ -42,7 +42,6 @@ def measure_preference(task: str, shape: str, model: str, megabytes: float) -> l
 
     from tests.support.trl_batches import trainer_for, trl_batches
 
-    datasets.disable_progress_bars()
     reference = reference_tokenizer(model)
     reference.pad_token = reference.pad_token or reference.eos_token
     trainer = trainer_for(task, reference, BATCH_SIZE, SEQ_LEN)

@@ -158,9 +158,19 @@ class Batch : ConversationRenderer {
     preference_.ignored_beside_text.add_warnings(fields_, warnings_);
   }
 
-  // How many messages two lists start with alike, leaving each of `answer`'s at least one.
+  // A table gives each column's messages the keys that any of them has, so its columns may differ in nulls.
+  Value without_nulls(Value message) {
+    if (!message.is_dict()) return message;
+    const Value copy = copy_of_dict(heap_, message);
+    chat::remove_null_members(copy);
+    return copy;
+  }
+
+  // How many messages two lists start with alike, short of the last of `answer`.
   size_t shared_messages(Value prompt, Value answer) {
-    const auto is_same = [this](Value first, Value second) { return equal(heap_, first, second); };
+    const auto is_same = [this](Value first, Value second) {
+      return equal(heap_, without_nulls(first), without_nulls(second));
+    };
     const std::span<const Value> whole = messages_of(answer);
     const auto differing = std::ranges::mismatch(whole.first(whole.size() - 1), messages_of(prompt), is_same);
     return static_cast<size_t>(differing.in1 - whole.begin());

@@ -8,6 +8,7 @@ import pytest
 import torch
 from support.data import SMALL_TOKENIZER
 from support.loaders import all_rows, make_loader, small_tokenizer, split_rows
+from support.preference import KTO, make_pairs, unpaired
 from torch.utils.data import DataLoader, IterableDataset
 from torch_jobs import torch_loader
 
@@ -201,3 +202,16 @@ next(iter(loader))
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert "Exception ignored" not in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("records", "template"), [(make_pairs(6), "preference"), (unpaired(make_pairs(6)), KTO)]
+)
+def test_preference_data_and_kept_fields_come_as_tensors_and_lists(records, template):
+    source = tl.Source([record | {"id": i} for i, record in enumerate(records)], template=template)
+    recipe = {"sources": [source], "tokenizer": SMALL_TOKENIZER, "seq_len": 48, "keep": ["id", "prompt"]}
+    expected = list(make_loader(recipe, batch_size=3))
+    collated = DataLoader(tl.Dataset(**recipe), batch_size=3, collate_fn=tl.torch.collate)
+    for tensors, items, arrays in zip(torch_loader(recipe, batch_size=3), collated, expected, strict=True):
+        assert_same(tensors, arrays)
+        assert_same({name: items[name] for name in arrays}, arrays)

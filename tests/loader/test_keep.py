@@ -128,6 +128,13 @@ def test_what_cannot_work_is_refused_at_once(keep, keys, fix):
         loader_of(RECORDS, keep, **keys)
 
 
+def test_a_formatted_and_chosen_record_keeps_its_fields():
+    source = tl.Source(RECORDS, text="{prompt}{output}", where="id >= 37")
+    [batch] = make_loader(sources=[source], layout="pad", keep=["id", "text"], batch_size=3, shuffle=False)
+    assert batch["id"].tolist() == [37, 38, 39]
+    assert batch["text"] == [record["text"] for record in RECORDS[37:]]
+
+
 def test_a_store_has_no_fields(tmp_path):
     tokenize(write_jsonl(tmp_path / "a.jsonl", RECORDS), out=tmp_path / "store", tokenizer=SMALL_TOKENIZER)
     with pytest.raises(tl.RecipeError, match="no fields to keep"):

@@ -5,6 +5,8 @@ import random
 import re
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from support.data import SMALL_TOKENIZER, write_jsonl
 from support.loaders import make_loader
@@ -124,6 +126,53 @@ def test_a_data_set_collates_to_the_loaders_batches(folder, kind, route, side):
         assert collated.keys() == batch.keys()
         for name, array in batch.items():
             np.testing.assert_array_equal(collated[name], array, strict=True)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("route", ROUTES)
+def test_grouping_by_length_narrows_batches_and_parts_no_pair(folder, kind, route):
+    layout = tl.Pad(width="longest", multiple_of=2, group_by_length=6)
+    recipe = recipe_of(folder, kind, route, layout=layout, seq_len=128)
+    whole, _ = run_ranks(recipe, batch_size=6)
+    assert sorted(whole) == sorted(run_ranks(recipe_of(folder, kind, route), batch_size=90)[0])
+    first, state = run_ranks(recipe, 2, 2, steps=4)
+    assert first + run_ranks(recipe, 3, 2, state)[0] == whole
+
+    loader = make_loader(recipe, batch_size=6)
+    masks = [batch["attention_mask"] for batch in loader]
+    assert all(0 <= mask.shape[1] - mask.sum(axis=1).max() < 2 for mask in masks)
+    assert loader.stats()["padding"] == sum(int((mask == 0).sum()) for mask in masks)
+    widths = np.array([width_of(row) for row in whole]).reshape(-1, 6)
+    assert np.ptp(widths, axis=1).sum() <= np.ptp(widths)
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_pair_has_one_id_by_which_it_is_excluded(folder, route, tmp_path):
+    def ids_of(route, **keys):
+        recipe = recipe_of(folder, "pairs", route, document_ids=True, shuffle=False, batch_size=90, **keys)
+        [batch] = make_loader(recipe)
+        ids = batch["document_ids"]
+        assert (ids == batch["attention_mask"] * np.tile(ids[:90, :1], (2, 1))).all()
+        return [id for id in ids[:90, 0].view(np.uint64).tolist() if id]
+
+    ids = ids_of("records")
+    assert len(set(ids)) == 90
+    (tmp_path / "ids.txt").write_text("".join(f"{id:016x}\n" for id in ids[::3]))
+    assert ids_of(route, exclude=tmp_path / "ids.txt") == [id for id in ids if id not in ids[::3]]
+
+
+def test_tables_and_where_give_the_same_pairs(tmp_path):
+    records = list(map(as_messages, make_pairs(12)))
+    pq.write_table(pa.Table.from_pylist(records), tmp_path / "pairs.parquet")
+    chosen, listed = (
+        run_ranks({"sources": [source], "seq_len": 64, "shuffle": False})[0]
+        for source in (
+            tl.Source(tmp_path / "pairs.parquet", template="preference", where="margin >= 5"),
+            tl.Source(records[5:], template="preference"),
+        )
+    )
+    assert chosen == listed
+    assert [number_of(pair) for pair in chosen] == list(range(5, 12))
 
 
 def test_a_store_of_pairs_can_be_shuffled_into_another(folder, tmp_path):

@@ -6,6 +6,8 @@ import datasets
 import transformers
 import trl
 
+datasets.disable_progress_bars()
+
 
 def trainer_for(task, tokenizer, batch_size, max_length=None):
     """`task` is DPO, KTO or Reward. The model never runs, so its vocabulary need not be the tokenizer's."""

@@ -57,6 +57,7 @@ def test_an_implicit_prompt_never_ends_within_a_character():
     [
         {"prompt": [SKY], "chosen": [BLUE], "rejected": [RED]},
         {"chosen": [SKY, BLUE], "rejected": [SKY, RED]},
+        {"chosen": [SKY | {"tool_calls": None}, BLUE], "rejected": [SKY, RED]},
         {"prompt": "Sky?", "chosen": [SKY, BLUE], "rejected": [SKY, RED]},
         {"prompt": [SKY], "chosen": [SKY, BLUE], "rejected": [SKY, RED]},
         {"prompt": "Sky?", "chosen": [BLUE], "rejected": [RED]},
