@@ -132,7 +132,7 @@ def test_a_formatted_and_chosen_record_keeps_its_fields():
     source = tl.Source(RECORDS, text="{prompt}{output}", where="id >= 37")
     [batch] = make_loader(sources=[source], layout="pad", keep=["id", "text"], batch_size=3, shuffle=False)
     assert batch["id"].tolist() == [37, 38, 39]
-    assert batch["text"] == [record["text"] for record in RECORDS[37:]]
+    assert batch["text"] == [record["prompt"] + record["output"] for record in RECORDS[37:]]
 
 
 def test_a_store_has_no_fields(tmp_path):

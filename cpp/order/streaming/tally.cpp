@@ -54,7 +54,7 @@ bool Tally::leave_out(uint32_t source, const SourceItem& item, ReadCounts& count
       if (counts.dropped_documents++ == 0) {
         notices_.push_back(
             {Notice::Kind::kFirstDrop, "dropped " + place_of(source, item) + "its " +
-                                           std::to_string(item.document.full_length()) +
+                                           std::to_string(item.document.full_width()) +
                                            " tokens do not fit a row, or what fits has nothing to train on; "
                                            "stats() counts such documents"});
       }
