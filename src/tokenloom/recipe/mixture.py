@@ -170,7 +170,8 @@ class Mixture:
                 within[number] = weight / total
 
         def weights_in(mix: Any) -> tuple[float, ...]:
-            weights = [mix.get(part, 0) * share for part, share in zip(parts, within, strict=True)]
+            most = max(mix.values())
+            weights = [mix.get(part, 0) / most * share for part, share in zip(parts, within, strict=True)]
             largest = max(weights)
             return tuple(weight and _rounded(weight / largest) for weight in weights)
 
