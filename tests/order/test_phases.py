@@ -199,6 +199,7 @@ LAYOUTS = [
     {"layout": "crop"},
     {"layout": "best_fit"},
     {"layout": "concat", "seq_len": 8, "max_rows": 70},
+    {"layout": "concat", "boundaries": True, "max_segments": 2, "pad_documents_to": 4},
     {"objective": "span_corruption", "source_ids": False},
     {
         "objective": {"kind": "span_corruption", "example_len": 8, "decoder_only": True},
@@ -210,14 +211,14 @@ LAYOUTS = [
 
 @every_order
 @pytest.mark.parametrize(
-    "seed", [*range(7), *(pytest.param(n, marks=pytest.mark.slow) for n in range(7, 70))]
+    "seed", [*range(8), *(pytest.param(n, marks=pytest.mark.slow) for n in range(8, 64))]
 )
 def test_any_row_resumes_and_depends_on_no_later_phase(folder, order, seed):
     rng = random.Random(seed)
     recipe = random_recipe(rng, folder, order) | LAYOUTS[seed % len(LAYOUTS)]
     if "objective" in recipe:
         recipe["tokenizer"] = {"path": SMALL_TOKENIZER, "extra_ids": 20}
-    if seed < 7:
+    if seed < 8:
         check_restores_at_every_step(recipe, ranks=1, batch_size=max(1, len(all_rows(recipe)) // 4))
     else:
         check_restores_at_every_step(recipe, ranks=1, batch_size=1)

@@ -3,8 +3,9 @@
 import pickle
 
 import pytest
-from support.data import SMALL_TOKENIZER
+from support.data import ROOT, SMALL_TOKENIZER
 from support.loaders import all_rows, make_loader, make_texts
+from support.stores import refusal
 
 import tokenloom as tl
 from tokenloom.recipe.checks import token_count
@@ -135,3 +136,7 @@ def test_records_take_a_mix_and_caps_but_count_no_tokens():
     for keys in ({"phases": [{"until": 9, "mix": MIX}]}, {"max_tokens": 9}):
         with pytest.raises(tl.RecipeError, match="use mix and max_rows"):
             tl.records(AB, **keys)
+
+
+def test_tokenize_says_what_to_do_with_a_recipe(tmp_path):
+    assert "Make a store of each source" in refusal(2, ROOT / "recipes" / "sample.yaml", out=tmp_path / "out")

@@ -1,8 +1,11 @@
 #include "order/streaming/ledger.hpp"
 
+#include <algorithm>
+
 namespace tokenloom {
 
-Ledger::Ledger(const LanePosition& from) : run_(from.run), anchor_(from), edited_(from.sources.size()) {
+Ledger::Ledger(const LanePosition& from)
+    : run_(from.run), saved_phases_(from.phases), anchor_(from), edited_(from.sources.size()) {
   for (const auto& source : from.sources) front_.push_back(source->anchor);
   // The later ones are noted again as the mixer reaches them.
   if (anchor_.phases.size() > 1) anchor_.phases.resize(1);
@@ -33,6 +36,26 @@ void Ledger::note_phase(uint64_t phase) {
   run_ = {};
   anchor_.phases.push_back({held_, phase});
   pass_phase_marks();
+}
+
+std::optional<uint64_t> Ledger::saved_phase() const {
+  const auto next = std::ranges::upper_bound(saved_phases_, released_ + held_, {}, &PhaseMark::document);
+  if (next == saved_phases_.begin() || next == saved_phases_.end()) return std::nullopt;
+  return next[-1].phase;
+}
+
+// A packer may not yet have drawn again all that it held when the state was saved.
+std::vector<PhaseMark> Ledger::phase_marks() const {
+  std::vector<PhaseMark> marks = anchor_.phases;
+  if (marks.empty()) return marks;
+  uint64_t drawn = held_;
+  for (const PhaseMark& mark : saved_phases_) {
+    if (mark.document < released_ + held_) continue;
+    drawn = mark.document - released_;
+    if (mark.phase > marks.back().phase) marks.push_back({drawn, mark.phase});
+  }
+  if (drawn > marks.back().document) marks.push_back({drawn, marks.back().phase});
+  return marks;
 }
 
 void Ledger::pass_phase_marks() {
@@ -89,7 +112,9 @@ LanePosition Ledger::save(size_t& bytes) {
     counts.passes = front_[source].cursor.pass;
   }
   edited_numbers_.clear();
-  return anchor_;
+  LanePosition lane = anchor_;
+  lane.phases = phase_marks();
+  return lane;
 }
 
 }  // namespace tokenloom

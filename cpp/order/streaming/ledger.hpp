@@ -16,11 +16,12 @@ class Ledger {
 
   std::span<SourceProgress> front() { return front_; }
   Run& run() { return run_; }
-  // At the front: the phase, and the documents given since this ledger was made.
+  // At the front.
   std::optional<uint64_t> phase() const {
     return anchor_.phases.empty() ? std::nullopt : std::optional(anchor_.phases.back().phase);
   }
-  uint64_t documents() const { return released_ + held_; }
+  // The phase in which the next document was drawn before the state was saved, if it was.
+  std::optional<uint64_t> saved_phase() const;
 
   // Call one of these after each change to a source's front.
   void note_change(uint32_t source) { add_change(source, std::nullopt); }
@@ -49,6 +50,7 @@ class Ledger {
 
   void add_change(uint32_t source, std::optional<Run> run);
   void pass_phase_marks();
+  std::vector<PhaseMark> phase_marks() const;
   SourcePosition& edit(uint32_t source);
 
   std::vector<SourceProgress> front_;
@@ -56,6 +58,7 @@ class Ledger {
   std::deque<Change> changes_;  // From the anchor to the front.
   uint64_t released_ = 0;       // Documents before the anchor, since this ledger was made.
   uint64_t held_ = 0;           // And from there to the front.
+  const std::vector<PhaseMark> saved_phases_;
   LanePosition anchor_;
   // The sources that have moved since the last save. They are copies, which no saved position shares.
   std::vector<SourcePosition*> edited_;

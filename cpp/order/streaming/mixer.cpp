@@ -20,13 +20,16 @@ Mixer::Mixer(const OrderSetup& setup, const Caps& caps, const LanePosition& from
       epochs_(setup.mix, ledger_.front()),
       tally_(setup, from.lane),
       exclusions_(setup.sources, from),
-      saved_phases_(from.phases),
       feeds_(setup.sources.size()) {
   for (uint32_t source = 0; source < setup.sources.size(); ++source) {
     if (ledger_.front()[source].epochs != from.sources[source]->anchor.epochs) ledger_.note_change(source);
     weights_.push_back(setup.sources[source].weight);
   }
-  if (setup.mix.phases) phase_ = ledger_.phase().value_or(setup.mix.phases->at(row));
+  if (const Phases* phases = setup.mix.phases.get()) {
+    // Until its first row, a resumed packer must find the run as it left it, even where no source was left.
+    row_ = from.phases.empty() ? row : phases->first_row(from.phases.back().phase);
+    phase_ = ledger_.phase().value_or(phases->at(row));
+  }
   take_weights();
 }
 
@@ -106,13 +109,7 @@ std::optional<Document> Mixer::next() {
 }
 
 void Mixer::follow_phases() {
-  if (row_) {
-    phase_ = setup_.mix.phases->at(*row_);
-  } else {
-    for (const PhaseMark& mark : saved_phases_) {
-      if (mark.document <= ledger_.documents()) phase_ = mark.phase;
-    }
-  }
+  phase_ = ledger_.saved_phase().value_or(setup_.mix.phases->at(row_));
   if (ledger_.phase() == phase_) return;
   ledger_.note_phase(phase_);
   forget_turns();

@@ -24,8 +24,8 @@ class Mixer final : public DocumentQueue {
   // Throws StateError if the data has changed under the position that this mixer was made from.
   void verify();
 
-  // The row that the next documents are drawn for, which decides their phase. Until the first call they are
-  // those that a resumed packer held, and have the phases that they had.
+  // The row that the next documents are drawn for, which decides their phase. Those that a resumed packer
+  // draws again have the phases that they had.
   void begin_row(uint64_t row) { row_ = row; }
   std::optional<Document> next() override;
   void release(size_t count) override { ledger_.release(count); }
@@ -69,8 +69,7 @@ class Mixer final : public DocumentQueue {
   Tally tally_;
   Exclusions exclusions_;
 
-  const std::vector<PhaseMark> saved_phases_;
-  std::optional<uint64_t> row_;
+  uint64_t row_ = 0;
   size_t phase_ = 0;
   std::vector<double> weights_;
   std::optional<Schedule> schedule_;

@@ -46,8 +46,8 @@ struct LanePosition {
   std::vector<std::shared_ptr<const SourcePosition>> sources;
   Run run;  // At the anchor.
   PackerPosition packer;
-  // The anchor's phase, and the changes among the documents past it, which a resume draws again. Empty until
-  // a run with phases draws a document.
+  // The anchor's phase, and the changes among the documents past it, which a resume draws again. The last
+  // mark stands after those. Empty until a run with phases draws a document.
   std::vector<PhaseMark> phases;
 
   static LanePosition start(uint64_t lane, size_t sources);

@@ -187,6 +187,12 @@ def run(args: argparse.Namespace, console: Console) -> None:
         "eos": args.eos,
         "special_text": args.special_text,
     }
+    for path in args.inputs:
+        if str(path).lower().endswith((".yaml", ".yml")) and not args.input_format:
+            raise RecipeError(
+                f"{path} looks like a recipe, and tokenize takes data. Make a store of each source, and name "
+                "those in the recipe: its mix, phases and caps take effect when it is loaded"
+            )
     weights = [weight for part in args.weights or [[None] * len(args.inputs)] for weight in part]
     if len(weights) != len(args.inputs):
         raise RecipeError(f"{len(weights)} weights for {len(args.inputs)} input(s). Give one for each.")
