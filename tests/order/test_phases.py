@@ -404,3 +404,13 @@ def test_ten_trillion_tokens_are_sought_at_once(tmp_path):
     assert shares == pytest.approx([0.85, 0.03, 0.12], abs=1e-8)
     loader.skip(10**15)
     assert loader.stats()["sources"]["maths"]["rows"] == 70.5 * 2**20
+
+
+def test_a_row_drawn_ahead_keeps_its_phase(folder):
+    """A pool of rows of like length ends where a pass does, and has by then drawn the next pool's first."""
+    layout = {"kind": "pad", "group_by_length": 2}
+    recipe = recipe_of(folder, "streaming", ABC, (64, {"c": 1}), (480, {"b": 1}), layout=layout)
+    assert sources_of(all_rows(recipe))[:8] == [2] * 8
+    check_restores_at_every_step(recipe, ranks=1, batch_size=4)
+    resumed = Job(recipe, 1, Job(recipe, 1, state_at(recipe, 8)).state())
+    assert resumed.take() == all_rows(recipe)[8:]
