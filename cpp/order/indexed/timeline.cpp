@@ -30,6 +30,23 @@ std::vector<uint64_t> endless_quotas(const std::vector<double>& weights) {
   return rows;
 }
 
+// The end of the last row of some source that reaches its cap before row `end`. It tries first the one that
+// is furthest over, which is most likely the first to get there.
+std::optional<uint64_t> cap_before(const Stage& stage, std::span<const SourceClock> clocks, uint64_t end) {
+  const std::vector<uint64_t> given = stage.counts_before(end - 1);
+  std::optional<std::pair<double, uint32_t>> soonest;
+  for (uint32_t i = 0; i < given.size(); ++i) {
+    if (given[i] == stage.before[i] || given[i] < clocks[i].most) continue;
+    const std::pair own(static_cast<double>(clocks[i].most - stage.before[i]) /
+                            static_cast<double>(given[i] - stage.before[i]),
+                        i);
+    soonest = std::min(soonest.value_or(own), own);
+  }
+  if (!soonest) return std::nullopt;
+  const uint32_t source = soonest->second;
+  return stage.first + stage.mixture.row_of({source, clocks[source].most - stage.before[source] - 1}) + 1;
+}
+
 }  // namespace
 
 uint64_t SourceClock::end_of(uint64_t epoch) const {
@@ -75,18 +92,8 @@ void Timeline::lay_out_phases() {
   while (starts_.back().row < kEndless) {
     const std::optional<Stage> stage = stage_from(starts_.back());
     if (!stage) break;
-    const auto fills_a_cap = [&](uint64_t row) {
-      const std::vector<uint64_t> given = stage->counts_before(row);
-      for (size_t i = 0; i < given.size(); ++i) {
-        if (given[i] > stage->before[i] && given[i] >= clocks_[i].most) return true;
-      }
-      return false;
-    };
     uint64_t end = std::min(kEndless, mix_.phases->end_row(mix_.phases->at(stage->first)));
-    for (uint64_t below = fills_a_cap(end) ? stage->first : end; below + 1 < end;) {
-      const uint64_t middle = std::midpoint(below, end);
-      (fills_a_cap(middle) ? end : below) = middle;
-    }
+    while (const std::optional<uint64_t> sooner = cap_before(*stage, clocks_, end)) end = *sooner;
     starts_.push_back({end, stage->counts_before(end)});
   }
   end_ = starts_.back().row;
