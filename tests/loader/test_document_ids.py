@@ -9,6 +9,7 @@ import warnings
 import numpy as np
 import pytest
 from support.data import SMALL_TOKENIZER, write_jsonl
+from support.encoders import COMPLETION, NAMES, PAIRS, wordpiece, write_records
 from support.loaders import (
     EOS,
     Job,
@@ -40,6 +41,8 @@ LAYOUTS = {
     "best_fit": {"layout": "best_fit", "boundaries": True},
     "left": {"layout": {"kind": "pad", "side": "left"}},
     "crop": {"layout": "crop"},
+    "grouped": {"layout": {"kind": "pad", "group_by_length": 2}, "seq_len": 64},
+    "segments": {"boundaries": True, "pad_documents_to": 4, "max_segments": 3},
 }
 
 
@@ -105,6 +108,29 @@ def test_a_template_gives_the_ids_of_its_store(tmp_path, template, holdout):
     assert len(set(found)) == 6
     rest = all_rows(keys, sources=[source], exclude=write_ids(tmp_path / "ids.txt", found[1:3]))
     assert [row[0] for row in column(rest)] == found[:1] + found[3:]
+
+
+@pytest.mark.parametrize(
+    "template, keys",
+    [
+        ({"kind": "preference", "prompt_field": "a", "chosen_field": "b", "rejected_field": "name"}, {}),
+        (PAIRS | {"classes": NAMES}, {}),
+        (COMPLETION, {"objective": {"kind": "seq2seq", "targets_len": 32}}),
+        ({"kind": "text", "field": "a"}, {"objective": "mlm", "keep": ["name"]}),
+    ],
+    ids=["preference", "text pairs", "seq2seq", "mlm"],
+)
+def test_other_tasks_filter_show_ids_and_exclude(tmp_path, template, keys):
+    def ids_of(where=None, **more):
+        source = {"path": write_records(tmp_path, 8), "template": template, "where": where}
+        recipe = {"sources": [source], "tokenizer": wordpiece(), "layout": "pad", "shuffle": False, **keys}
+        batches = list(make_loader(recipe, seq_len=128, document_ids=True, **more))
+        assert all(np.array_equal(b["document_ids"] != 0, b["attention_mask"] == 1) for b in batches)
+        return [int(batch["document_ids"][0, 0]) for batch in batches]
+
+    found = ids_of()
+    assert len(set(found)) == 8
+    assert ids_of("score >= 0.5", exclude=write_ids(tmp_path / "ids.txt", found[6:])) == found[4:6]
 
 
 @pytest.mark.parametrize("order", ["streaming", "indexed"])
@@ -175,13 +201,13 @@ def test_a_run_with_a_list_resumes_exactly(corpus, ids, tmp_path, keys):
     check_restores_at_every_step(recipe, batch_size=4)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("order", ["streaming", "indexed"])
-@pytest.mark.parametrize("layout", ["concat", "best_fit"])
+@pytest.mark.parametrize("layout", ["concat", "best_fit", "grouped"])
 def test_a_list_that_changes_on_a_resume_moves_no_other_document(corpus, ids, tmp_path, order, layout, seed):
     rng = random.Random(seed)
     source = corpus / ("store" if order == "indexed" or seed % 2 else "a.jsonl")
-    recipe = {"sources": source, "order": order, "layout": layout, "document_ids": True}
+    recipe = {**LAYOUTS[layout], "sources": source, "order": order, "document_ids": True}
     lists = [set(rng.sample(ids, rng.choice([0, 15]))) for _ in range(3)]
     state, seen = None, []
     for listed, steps in zip(lists, [rng.randrange(1, 12), rng.randrange(1, 12), None], strict=True):
