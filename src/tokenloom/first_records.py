@@ -21,8 +21,13 @@ _FEW_RECORDS = 100
 _MOST_LISTED = 24
 
 
-def check_named_fields(source_name: str, listing: Listing, named: Sequence[NamedField]) -> None:
-    if not named or not can_look_into(listing) or _has_columns(listing, [field.name for field in named]):
+def check_named_fields(
+    source_name: str, listing: Listing, named: Sequence[NamedField], reads_whole: bool = False
+) -> None:
+    """A CSV column that is asked for may differ in case. With `reads_whole` none is asked for."""
+    if not named or not can_look_into(listing):
+        return
+    if not reads_whole and _has_columns(listing, [field.name for field in named]):
         return
     unseen = list(named)
     present: dict[str, None] = {}
@@ -73,10 +78,12 @@ def fields_to_read(listing: Listing, encoding: Encoding) -> list[list[str]]:
 
 def _has_columns(listing: Listing, names: list[str]) -> bool:
     """Reads no other column of a table. A lone column of strings comes as plain text."""
-    if not listing.files or any(file.format not in ("parquet", "arrow") for file in listing.files):
+    if not listing.files or any(
+        file.format not in ("parquet", "arrow", "csv", "tsv") for file in listing.files
+    ):
         return False
     with _first_records(listing, [[name] for name in dict.fromkeys(names)], names[0]) as records:
-        first = next(records, {})
+        first = next(filter(None, records), {})
     return all(_values(first, name) for name in names)
 
 

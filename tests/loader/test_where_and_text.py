@@ -119,6 +119,14 @@ def test_a_field_that_is_named_must_exist(tmp_path, format, keys, build):
         build([{"path": saved(tmp_path, format), **keys}])
 
 
+def test_a_csv_column_may_differ_in_case_where_it_is_asked_for(tmp_path):
+    (tmp_path / "a.csv").write_text("TITLE,Score\none,1\ntwo,2\n")
+    source = {"path": tmp_path / "a.csv", "where": "score > 1", "text": "{title}"}
+    assert texts_of(all_rows(sources=[source])) == ["two"]
+    with pytest.raises(tl.RecipeError, match="'TITLE', 'Score'"):
+        tl.records([source])
+
+
 @pytest.mark.parametrize("format", ["jsonl", "parquet"])
 @pytest.mark.parametrize("template", ["chat", "completion", "tokens"])
 def test_where_goes_before_any_template(tmp_path, format, template):

@@ -143,7 +143,9 @@ class Plan:
             self._derived |= derive_rows(recipe, self.layout, self.vocabulary, roles)
         else:
             for source in self.sources:
-                check_named_fields(source.name, source.listing, source.selection.named_fields)
+                check_named_fields(
+                    source.name, source.listing, source.selection.named_fields, reads_whole=True
+                )
         self.excluded = plan_exclusion(recipe, self.sources, tokenize)
         self.spec = self._make_spec()
         _core.check_rows(self.spec.for_engine())
