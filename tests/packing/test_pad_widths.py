@@ -204,3 +204,36 @@ def test_the_indexed_order_groups_one_source(store):
 def test_a_dataset_has_one_width(text):
     with pytest.raises(tl.RecipeError, match=r"use tl\.Loader"):
         tl.Dataset(text, small_tokenizer(), 16, layout=LONGEST)
+
+
+def test_groups_resume_across_a_change_of_phase(tmp_path):
+    sources = [write_source(tmp_path, tag, [6]) for tag in "ab"]
+    phases = [{"until": 16 * 9, "mix": {"a": 1}}, {"until": 16 * 42, "mix": {"a": 1, "b": 3}}]
+    with pytest.warns(UserWarning, match="begins only with the next such pool"):
+        check_resumes({"sources": sources, "phases": phases, "layout": GROUPED}, [1] * 6)
+
+
+@pytest.mark.filterwarnings("ignore:in the indexed order, excluded")
+def test_a_new_exclude_list_moves_no_other_row_of_a_pool(source, tmp_path):
+    recipe = {**source, "layout": GROUPED, "document_ids": True}
+    whole = all_rows(recipe)
+    job = Job(recipe, batch_size=4)
+    job.take(3)
+    unwanted = [dict(whole[row])["document_ids"][0] for row in (2, 50)]
+    (tmp_path / "ids.txt").write_text("".join(f"{id % 2**64:016x}\n" for id in unwanted))
+    rows = Job(recipe, 1, job.state(), exclude=tmp_path / "ids.txt").take()
+    assert [row for row in rows if any(dict(row)["attention_mask"])] == whole[12:50] + whole[51:]
+
+
+def test_preference_pairs_are_grouped_by_their_longer_side(tmp_path):
+    texts = make_texts("a", 400, (0, 20))
+    records = [
+        {"prompt": "the", "chosen": f" {one}", "rejected": f" {other}"}
+        for one, other in zip(texts[::2], texts[1::2], strict=True)
+    ]
+    source = tl.Source(write_jsonl(tmp_path / "pairs.jsonl", records), template="preference")
+    loader = make_loader(sources=[source], seq_len=128, batch_size=4, layout={**GROUPED, **LONGEST})
+    masks = [batch["attention_mask"] for batch in loader]
+    assert np.mean([np.ptp(mask.sum(axis=1).reshape(2, 4).max(axis=0)) for mask in masks]) < 1.5
+    assert all(mask[:, -1].any() for mask in masks)
+    assert loader.stats()["padding"] == sum(int((mask == 0).sum()) for mask in masks)

@@ -11,6 +11,7 @@ import tokenizers
 from support.apart import ask, through_tokenizers_1
 from support.data import SMALL_TOKENIZER, read_records, write_jsonl
 from support.encoders import (
+    COMPLETION,
     PAIRS,
     WORDPIECE,
     check_any_world_and_resume,
@@ -292,3 +293,15 @@ def test_encode_takes_no_second_text(second):
     with pytest.raises(TypeError, match="pair_field"):
         wordpiece().encode("a cat", second)
     assert len(wordpiece().encode("a cat", 1)) == len(wordpiece().encode("a cat")) + 2
+
+
+@pytest.mark.parametrize("keys", [{}, {"objective": "mlm"}, {"objective": "seq2seq"}], ids=str)
+def test_a_cut_row_keeps_its_document_s_id_and_fields(path, keys):
+    templates = {None: PAIRS, "mlm": {"kind": "text", "field": "a"}, "seq2seq": COMPLETION}
+    sources = [{"path": path, "template": templates[keys.get("objective")]}]
+    keys = {**keys, "layout": "pad", "document_ids": True, "keep": ["score"], "batch_size": 60}
+    [cut], [whole] = (tl.Loader(sources, wordpiece(), width, **keys) for width in (8, 256))
+    assert (
+        np.array_equal(cut["document_ids"], whole["document_ids"][:, :8]) and cut["document_ids"][:, 0].all()
+    )
+    assert cut["score"].tolist() == whole["score"].tolist()
