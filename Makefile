@@ -81,7 +81,7 @@ endef
 
 .venv/dev-ready: .venv/ready requirements-dev.txt
 	$(PIP) -r requirements-dev.txt
-	@# Only its reader of .bin and .idx files is used, which needs none of its GPU dependencies.
+	@# What runs of it on a CPU needs none of its GPU dependencies.
 	$(PIP) --no-deps megatron-core==0.16.1
 	@# The oldest transformers that the mixin takes, with the packages that it needs older.
 	$(PIP) --no-deps --upgrade --target .venv/oldest-transformers transformers==5.0.0 'huggingface_hub<2' \
@@ -89,6 +89,12 @@ endef
 	@# References that run in a process of their own: see tests/support/apart.py.
 	$(PIP) --no-deps --upgrade --target .venv/apart 'tokenizers>=1.0.1,<1.1' 'mistral-common>=1.13,<1.14' \
 	  pillow pycountry pydantic-extra-types
+	@# torchtitan and the later Megatron import triton even on a CPU. Beside torch, every test would.
+	$(PIP) --no-deps --upgrade --target .venv/triton triton==3.9.0
+	$(PIP) --no-deps --upgrade --target .venv/torchtitan-0.2 torchtitan==0.2.2
+	$(PIP) --no-deps --upgrade --target .venv/torchtitan-0.3 torchtitan==0.3.0 torch_checkpointing==0.1.1 spmd_types==0.2.3
+	$(PIP) --no-deps --upgrade --no-compile --target .venv/megatron-0.21 --python-version 3.12 --ignore-requires-python \
+	  megatron-core==0.21.0
 	touch $@
 
 .venv/benchmark-ready: .venv/dev-ready benchmarks/requirements.txt

@@ -83,8 +83,8 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name == "torch":
-            return importlib.import_module(".torch", __name__)
+        if name in ("lightning", "megatron", "torch", "torchtitan"):
+            return importlib.import_module(f".{name}", __name__)
         for home, names in _HOMES.items():
             if name in names:
                 return getattr(importlib.import_module(f".{home}", __name__), name)

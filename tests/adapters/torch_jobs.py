@@ -5,19 +5,25 @@ import gc
 import multiprocessing
 import os
 import pickle
+import signal
+import subprocess
 import sys
 import tempfile
 import traceback
 from pathlib import Path
 
+import pytest
 import torch
 import torch.distributed as dist
+from support.data import ROOT
 from support.loaders import small_tokenizer
 
 import tokenloom as tl
 
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo", "OMP_NUM_THREADS": "1"}
 _PRELOADED = [
+    "lightning",
+    "megatron.core",
     "torch.distributed.checkpoint",
     "transformers.trainer",
     "trl.trainer.dpo_trainer",
@@ -31,9 +37,12 @@ def torch_loader(recipe=None, /, **keys):
     return tl.torch.Loader(**{"tokenizer": small_tokenizer(), "seq_len": 16, **(recipe or {}), **keys})
 
 
-def run_ranks(ranks, function, *arguments):
-    """Each rank's result. The ranks meet through a file, since a TCP store listens on every interface."""
-    context = multiprocessing.get_context("forkserver")
+def run_ranks(ranks, function, *arguments, killed=False, start="forkserver"):
+    """Each rank's result. The ranks meet through a file, since a TCP store listens on every interface.
+
+    With `killed`, they must end by SIGKILL instead, and give no result.
+    """
+    context = multiprocessing.get_context(start)
     context.set_forkserver_preload(_PRELOADED)
     with tempfile.TemporaryDirectory() as folder:
         jobs = [(Path(folder), rank, ranks, function, arguments) for rank in range(ranks)]
@@ -45,10 +54,12 @@ def run_ranks(ranks, function, *arguments):
                 process.join(200)
             errors = [path.read_text() for path in sorted(Path(folder).glob("*.error"))]
             assert not errors, "\n".join(errors)
-            assert [process.exitcode for process in processes] == [0] * ranks
+            assert [process.exitcode for process in processes] == [-signal.SIGKILL * killed] * ranks
         finally:
             for process in processes:
                 process.kill()
+        if killed:
+            return None
         return [pickle.loads((Path(folder) / f"{rank}.result").read_bytes()) for rank in range(ranks)]
 
 
@@ -76,3 +87,19 @@ def interleave(ranks):
 def is_filler(row):
     arrays = dict(row)
     return not any(arrays.get("attention_mask") or arrays["segment_ids"])
+
+
+def run_with(packages, module, *arguments):
+    """Runs a module of this folder as a program, with a folder of packages and triton first on its path."""
+    folder = Path(sys.prefix) / packages
+    if not folder.exists():
+        pytest.skip(f"`make test` installs {packages}")
+    path = os.pathsep.join(
+        map(str, [folder, folder.with_name("triton"), ROOT / "tests", ROOT / "tests" / "adapters"])
+    )
+    command, environment = (
+        [sys.executable, "-m", module, *arguments],
+        {**os.environ, **LOOPBACK, "PYTHONPATH": path},
+    )
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -85,6 +85,15 @@ def test_any_recipe_keeps_the_rule_and_its_counts(store, seed):
         assert given == collections.Counter(itertools.chain(*DOCUMENTS))
 
 
+@pytest.mark.parametrize("shifted", [False, True])
+def test_a_batch_as_wide_as_its_longest_row_keeps_the_multiple(store, shifted):
+    keys = {"layout": tl.Pad(width="longest", multiple_of=3), "next_token_targets": shifted, "batch_size": 2}
+    batches = list(make_loader(RULE | keys, sources=store))
+    assert {batch["input_ids"].shape[1] for batch in batches} == {12, 32}
+    assert not any((batch["cu_seq_lens_q"] % 4).any() for batch in batches)
+    assert len([segment for batch in batches for segment in segments_of(batch)]) == len(TEXTS)
+
+
 def test_a_worked_example():
     records = [{"input_ids": ids} for ids in ([5, 6, EOS], [8, EOS], [9, EOS], [11, 12, 13, 14, 15, 16, EOS])]
     source = tl.Source(records, template="tokens")
@@ -132,6 +141,7 @@ def test_lanes_resume(store):
     assert job.take(3) + Job(recipe, 2, job.state()).take(9) == Job(recipe).take(30)
 
 
+@pytest.mark.filterwarnings("ignore:.*come again")
 @pytest.mark.parametrize("order", ["streaming", "indexed"])
 def test_a_new_rule_needs_allow_changes_and_skips_nothing(store, order):
     first = Job({"sources": store, "order": order, **RULE})

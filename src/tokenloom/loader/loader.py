@@ -10,7 +10,7 @@ from ..recipe.checks import whole_number
 from ..recipe.files import RecipeLike, override_recipe
 from ..recipe.recipe import make_recipe, show_keys
 from .stepper import Stepper
-from .wrappers import check_wrappers, declare_iterable
+from .wrappers import check_wrappers, declare_iterable, is_fetched_ahead
 
 if TYPE_CHECKING:
     from ..tokenizer import Tokenizer
@@ -81,6 +81,11 @@ class Loader(Resumable):
 
     def _batches(self) -> Iterator[dict[str, Any]]:
         check_wrappers(self, self.dp_size, self._home_pid)  # The iterator may have changed hands.
+        if is_fetched_ahead():
+            # A batch goes to training only when the next is asked for, so the position lags by one.
+            while (step := self._stepper.peek()) is not None:
+                yield step.batch()
+                self._stepper.step()
         while (step := self._stepper.step()) is not None:
             yield step.batch()
 

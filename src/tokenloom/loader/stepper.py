@@ -24,6 +24,7 @@ class Stepper:
 
     # A state lacks the counts of what was read past its anchor, until an engine has read that again.
     _unpickled: tuple[_core.Position, dict[str, Any]] | None = None
+    _peeked: _core.Step | None = None  # The engine has given it, and the caller has not taken it.
 
     def __init__(self, plan: Plan, share: Share) -> None:
         self.plan = plan
@@ -71,6 +72,8 @@ class Stepper:
 
     def begin(self) -> None:
         """Starts a run that has ended again."""
+        if self._peeked:
+            self.close()  # Its batch was handed out, and may have been written to.
         if self.progress.ended:
             self._warn_of_second_run()
             self.reset(self._coming_round())
@@ -88,9 +91,18 @@ class Stepper:
         """Each round of a shuffled run has its own order. Without a shuffle every choice repeats."""
         return self.progress.round + (self.progress.ended and bool(self.plan.recipe.shuffle))
 
+    def peek(self) -> _core.Step | None:
+        """What `step` will return. The position stays."""
+        try:
+            self._peeked = self._peeked or self.engine.next()
+        except BaseException:
+            self.close()
+            raise
+        return None if self._peeked.is_end else self._peeked
+
     def step(self) -> _core.Step | None:
         try:
-            step = self.engine.next()
+            step, self._peeked = self._peeked or self.engine.next(), None
             self.progress.position = step.position
         except BaseException:
             # The engine may be a step ahead now. The next one starts from the position.
@@ -195,6 +207,7 @@ class Stepper:
         self.plan, self.progress = plan, progress
 
     def close(self) -> None:
+        self._peeked = None
         if self._engine:
             self._engine.close()
             self._engine = None

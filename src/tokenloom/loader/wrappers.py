@@ -44,6 +44,16 @@ def check_wrappers(loader: object, dp_size: int, home_pid: int) -> None:
             )
 
 
+def is_fetched_ahead() -> bool:
+    """Whether Lightning is asking, and holds one batch back to learn which is an epoch's last."""
+    return any(
+        getattr(fetcher, "prefetch_batches", 0) > 0 and fetcher.length is None
+        for package in ("lightning.pytorch", "pytorch_lightning")
+        if package in sys.modules
+        for fetcher in _callers(f"{package}.loops.fetchers")
+    )
+
+
 def _check_not_prepared(loader: object, dp_size: int) -> None:
     sharders = [one for one in _callers("accelerate.data_loader") if type(one).__name__ in _SHARDERS]
     # A user's own data set may draw on an unsharded loader, and leave the sharding to accelerate.
