@@ -158,7 +158,9 @@ CharSet SetParser::take_union(int depth, bool is_first) {
     const char32_t first = take_literal();
     char32_t last = first;
     if (is_at_range() && take("-")) {
-      if (!is_plain || is_at_any_of("[&") || (last = take_literal()) < first) refuse("an unusual range");
+      if (!is_plain || is_at_any_of("[&")) refuse("an unusual range");
+      last = take_literal();
+      if (last < first) refuse("a range that runs backwards");
     }
     set = set | CharSet(first, last);
   } while (!is_at_any_of("]") && !is_at_operator());
