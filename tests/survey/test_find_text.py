@@ -218,6 +218,27 @@ def test_conversations_are_searched_as_rendered(tmp_path, stored):
     check_rows(recipe, result)
 
 
+def test_a_pair_is_found_by_either_answer(tmp_path):
+    records = [{"prompt": f"Who {n}?", "chosen": " I.", "rejected": f" {PLANTED * (n == 3)}."} for n in range(6)]
+    source = {"path": write_jsonl(tmp_path / "a.jsonl", records), "template": "preference"}
+    recipe = write_recipe(tmp_path, sources=[source], seq_len=64)
+    [match] = found("find", recipe, "--text", PLANTED)["matches"]
+    rows = found("peek", recipe, "--rows", 6)["rows"]
+    assert match["rows"] == [row["row"] for row in rows if row["pieces"][0]["origin"].endswith(":4")] != []
+
+
+@pytest.mark.parametrize("order", ["indexed", "streaming"])
+@pytest.mark.parametrize("format", ["bin", "megatron"])
+def test_files_of_tokens_are_searched_and_planned(tmp_path, data, format, order):
+    tokenize(data / "b.jsonl", "--format", format, out=tmp_path / "ids")
+    source = {"path": tmp_path / "ids", "format": format} | ({"dtype": "uint16"} if format == "bin" else {})
+    recipe = write_recipe(tmp_path, sources=[source], order=order)
+    result = found("find", recipe, "--text", PLANTED)
+    assert len(result["matches"]) == 3
+    check_rows(recipe, result)
+    assert found("plan", recipe)["drawn"] == found("stats", recipe)["tokens"]
+
+
 def test_a_store_is_searched_as_its_tokenizer_spells_the_text(tmp_path, data):
     settings = json.loads((SMALL_TOKENIZER / "tokenizer.json").read_text()) | {
         "normalizer": {"type": "Lowercase"}
