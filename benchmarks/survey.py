@@ -21,7 +21,7 @@ from .common import CORPUS, Finished, print_table, read_texts, run_process
 
 WORDS = 13
 BENCHMARK_RECORDS, LEAKS = 10_000, 50
-PEER_BYTES = 4_000_000
+PEER_BYTES = 2_000_000
 
 
 def tokenloom(command: str, recipe: Path, *arguments: object) -> tuple[Finished, Any]:
@@ -107,6 +107,7 @@ def searches(scratch: Path) -> Iterator[list[str]]:
     )
     peer_rate, removed = datatrove(scratch, questions, peer_texts)
     yield ["datatrove's `NGramsDecontFilter`, alone", "1", f"{peer_rate:.2f}", "1", "", ""]
+    differing: set[int] = set()
     sentence = " ".join(peer_texts[-1].split(" ")[3:9])
     for name, source, arguments in (
         ("`--overlap`, JSON Lines", corpus, ["--overlap", benchmark]),
@@ -119,7 +120,7 @@ def searches(scratch: Path) -> Iterator[list[str]]:
             finished, found = tokenloom("find", recipe, *arguments)
             lines = {match["line"] - 1 for match in found["matches"]}
             if "--overlap" in arguments:
-                assert {line for line in lines if line < len(peer_texts)} == removed, (lines, removed)
+                differing |= {line for line in lines if line < len(peer_texts)} ^ removed
             assert lines
             rate = found["bytes_searched"] / 1e6 / finished.seconds
             ratio = f"{rate / peer_rate:,.0f}" if "--overlap" in arguments and threads == 1 else ""
@@ -131,7 +132,9 @@ def searches(scratch: Path) -> Iterator[list[str]]:
                 f"{finished.seconds:.2f} s",
                 f"{finished.peak_mb:.0f} MB",
             ]
-    print(f"\n{found['bytes_searched'] / 1e6:.0f} MB; both tools name the same {len(removed)} documents.")
+    print(f"\nOf {found['bytes_searched'] / 1e6:.0f} MB, datatrove read {PEER_BYTES / 1e6:.0f}.", end=" ")
+    print(f"It removes {len(removed)} documents there, and the two tools differ in {len(differing)}.")
+    assert removed and not differing
 
 
 def main(argv: list[str]) -> None:

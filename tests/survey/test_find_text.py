@@ -3,6 +3,7 @@
 import itertools
 import json
 import random
+import shutil
 import signal
 import subprocess
 
@@ -218,13 +219,44 @@ def test_conversations_are_searched_as_rendered(tmp_path, stored):
     check_rows(recipe, result)
 
 
-def test_a_pair_is_found_by_either_answer(tmp_path):
-    records = [{"prompt": f"Who {n}?", "chosen": " I.", "rejected": f" {PLANTED * (n == 3)}."} for n in range(6)]
-    source = {"path": write_jsonl(tmp_path / "a.jsonl", records), "template": "preference"}
-    recipe = write_recipe(tmp_path, sources=[source], seq_len=64)
+@pytest.mark.parametrize(
+    ("template", "objective"),
+    [
+        ("preference", "causal"),
+        ({"kind": "text", "field": "prompt", "pair_field": "rejected", "label_field": "n"}, "causal"),
+        ({"kind": "completion", "completion_field": "rejected"}, {"kind": "seq2seq", "targets_len": 40}),
+        ({"kind": "text", "field": "rejected"}, "mlm"),
+    ],
+    ids=["preference", "labels", "seq2seq", "mlm"],
+)
+def test_other_tasks_are_searched_and_planned(tmp_path, template, objective):
+    records = [
+        {"prompt": f"Who {n}?", "chosen": " I.", "rejected": f" {PLANTED * (n == 3)} {n}.", "n": n % 2}
+        for n in range(6)
+    ]
+    source = {"path": write_jsonl(tmp_path / "a.jsonl", records), "template": template}
+    tokenizer = {"path": SMALL_TOKENIZER, "add_tokens": ["[MASK]"]}
+    recipe = write_recipe(
+        tmp_path, sources=[source], tokenizer=tokenizer, objective=objective, layout="pad", seq_len=64
+    )
     [match] = found("find", recipe, "--text", PLANTED)["matches"]
     rows = found("peek", recipe, "--rows", 6)["rows"]
     assert match["rows"] == [row["row"] for row in rows if row["pieces"][0]["origin"].endswith(":4")] != []
+    plan = found("plan", recipe)
+    assert (plan["rows"], plan["drawn"]) == (6, found("stats", recipe)["tokens"])
+
+
+@pytest.mark.parametrize(("name", "order"), [("b", "indexed"), ("b.jsonl", "streaming")])
+def test_a_remote_source_gives_what_a_local_one_does(tmp_path, data, web, name, order):
+    (shutil.copytree if name == "b" else shutil.copy)(data / name, tmp_path / name)
+    results = []
+    for path in (tmp_path / name, f"{web.url}/{name}"):
+        recipe = write_recipe(tmp_path, sources=[{"name": "b", "path": path}], order=order)
+        matches = found("find", recipe, "--text", PLANTED)["matches"]
+        results.append(
+            ([(match["id"], match["line"], match["rows"]) for match in matches], found("plan", recipe))
+        )
+    assert results[0] == results[1] and len(results[0][0]) == 3
 
 
 @pytest.mark.parametrize("order", ["indexed", "streaming"])

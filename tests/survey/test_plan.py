@@ -194,7 +194,10 @@ def test_what_a_store_leaves_out_is_counted_or_sampled(tmp_path, monkeypatch):
         },
         {"sources": [ROOT / "examples/sample/en"], "objective": "span_corruption", "seq_len": 128},
         {"sources": [ROOT / "examples/sample/en"], "objective": {"kind": "fim", "unit": "tokens"}},
-        {"sources": [{"path": ROOT / "examples/sample/preference.jsonl", "template": "preference"}], "seq_len": 256},
+        {
+            "sources": [{"path": ROOT / "examples/sample/preference.jsonl", "template": "preference"}],
+            "seq_len": 256,
+        },
     ],
     ids=["chat", "instruction", "span_corruption", "fim", "preference"],
 )
