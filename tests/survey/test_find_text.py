@@ -263,7 +263,7 @@ def test_a_remote_source_gives_what_a_local_one_does(tmp_path, data, web, name, 
 @pytest.mark.parametrize("format", ["bin", "megatron"])
 def test_files_of_tokens_are_searched_and_planned(tmp_path, data, format, order):
     tokenize(data / "b.jsonl", "--format", format, out=tmp_path / "ids")
-    source = {"path": tmp_path / "ids", "format": format} | ({"dtype": "uint16"} if format == "bin" else {})
+    source = {"path": tmp_path / "ids"} | ({"format": "bin", "dtype": "uint16"} if format == "bin" else {})
     recipe = write_recipe(tmp_path, sources=[source], order=order)
     result = found("find", recipe, "--text", PLANTED)
     assert len(result["matches"]) == 3

@@ -239,6 +239,9 @@ def test_flags(tmp_path, stores, order):
         ("all_exhausted", []),
     ):
         assert flags(tmp_path, sources=pair, stop=stop, order=order) == expected
+    assert (
+        flags(tmp_path, sources=[{"path": store, "max_epochs": 1} for store in stores[:3]], order=order) == []
+    )
     assert flags(tmp_path, sources=stores[:3], epochs=4, order=order) == []
 
 

@@ -29,6 +29,8 @@ class Course:
                 raise DataError(
                     "no source has a document to train on: each is empty, filtered, held out, too long for a "
                     "row or left with no loss"
+                    + ". That is so in a sample: --exact reads all"
+                    * any(size.error for size in self.sizes)
                 )
             options = session.options(session.open_sources())
             found = session.follow(

@@ -33,6 +33,8 @@ def _why_never_drawn(plan: Plan, number: int | None, own: dict[str, Any]) -> str
     if number is None:
         return "its weight is 0"
     if not own["documents"]:
+        if own["tokens_error"] is None:
+            return "its sample has no document to train on (--exact reads it all)"
         return "it has no document to train on"
     if not any(weights[number] for weights in plan.mixture.weights):
         return "no mix gives it a share"
@@ -58,7 +60,7 @@ def _flags_of_drawn(
     recipe, total = plan.recipe, forecast["tokens"]
     if (capped_at := own["capped_at"]) is not None:
         at_cap = f"runs out at {abbreviate(capped_at)} tokens, after its max_epochs of {own['max_epochs']:g}"
-        if capped_at < total:
+        if capped_at < total * (1 if forecast["rows"] == recipe.row_limit else _NEARLY):
             yield "runs_out", f"{at_cap}, and leaves its share to others"
         elif recipe.row_limit is not None and forecast["rows"] < recipe.row_limit:
             yield (

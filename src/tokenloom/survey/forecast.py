@@ -58,7 +58,7 @@ def _describe_sources(plan: Plan, course: Course, end: int) -> Iterator[dict[str
         yield {
             "group": one.source.group,
             "tokens": round(size.tokens),
-            "tokens_error": round(size.error * size.tokens),
+            "tokens_error": round(size.error * size.tokens) if size.tokens or not size.error else None,
             "documents": round(size.used.documents),
             "drawn": round(passes * size.used.tokens),
             "epochs": float(passes) if size.used.tokens else 0.0,

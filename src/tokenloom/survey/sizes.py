@@ -10,6 +10,7 @@ import os
 import random
 from collections import Counter
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from .. import _core
@@ -17,6 +18,7 @@ from ..catalog import Listing
 from ..catalog.listing import Split
 from ..loader.plan import PlannedSource
 from ..recipe.layouts import Concat
+from ..store import Documents
 from .session import Session
 
 # What all sources together may take, and one at least.
@@ -28,6 +30,8 @@ _LINE_PARTS = 256
 _LEAST_PARTS, _MOST_PARTS = 8, 1024
 _WHOLE_PART_BYTES = 8 << 20  # Small enough to keep all cores busy.
 _LEAST_HEAD_BYTES = 1 << 20
+_MOST_UNSEEN = 6  # A sample that should meet this many of a kind all but surely meets one.
+_AMOUNTS = ("tokens", "used_tokens", "used_documents")
 _ERROR_OF_HEADS = 0.05  # Files' heads, or a few parts, say nothing sure of the rest.
 
 
@@ -58,14 +62,21 @@ def measure_sources(session: Session, exact: bool) -> list[Size]:
                 one, listing=dataclasses.replace(one.listing, splits=samples[-1].splits)
             )
             source.read_records(*cut.open(one.encoding, session.services, hashed=True))
-        elif _uses_every_token(session, one):
-            samples.append(_Sample(_LEAST_INDEX_ENTRIES))
+        elif isinstance(session.plan.layout, Concat) and not _leaves_some_out(session, one):
+            samples.append(_Sample(_LEAST_INDEX_ENTRIES))  # Its totals say all but its documents' lengths.
         else:
             samples.append(_Sample(_NO_LIMIT if exact else max(entries, _LEAST_INDEX_ENTRIES)))
     job = _core.sample_sources(session.options(sources), [sample.limit for sample in samples])
-    measured = session.follow(job, "measuring")
-    marks = [(source.bos is not None) + (source.eos is not None) for source in sources]
-    return list(map(_estimate, planned, marks, samples, measured))
+    sizes = []
+    for source, one, sample, measured in zip(
+        sources, planned, samples, session.follow(job, "measuring"), strict=True
+    ):
+        if one.documents:
+            marks = (source.bos is not None) + (source.eos is not None)
+            sizes.append(_size_of_store(one.documents, marks, _leaves_some_out(session, one), measured))
+        else:
+            sizes.append(_size_of_text(one.stored_bytes, sample.draws, measured))
+    return sizes
 
 
 def _fair_share(sizes: list[int], budget: int) -> int:
@@ -77,11 +88,10 @@ def _fair_share(sizes: list[int], budget: int) -> int:
     return _NO_LIMIT
 
 
-def _uses_every_token(session: Session, store: PlannedSource) -> bool:
-    """Then its totals say all, but for the lengths of a few documents."""
-    documents, plan = store.documents, session.plan
-    is_plain = documents is not None and not documents.template_kinds and not documents.has_empty
-    return is_plain and isinstance(plan.layout, Concat) and not store.source.holdout and not plan.excluded
+def _leaves_some_out(session: Session, store: PlannedSource) -> bool:
+    documents = store.documents
+    is_uneven = documents and (documents.has_empty or documents.template_kinds)
+    return bool(is_uneven or store.source.holdout or session.plan.excluded)
 
 
 def _choose_splits(session: Session, listing: Listing, budget: int) -> _Sample:
@@ -137,42 +147,43 @@ def _has_lines(session: Session, listing: Listing) -> bool:
     return len(reader.read() + reader.read()) <= 1
 
 
-def _estimate(source: PlannedSource, marks: int, sample: _Sample, measured: _core.SourceSample) -> Size:
+def _counted(measured: _core.SourceSample) -> Size:
+    tokens, used, documents = (sum(map(attrgetter(name), measured.parts)) for name in _AMOUNTS)
+    return Size(tokens, 0.0, _core.PassSize(documents, used, measured.lengths))
+
+
+def _size_of_store(store: Documents, marks: int, leaves_some_out: bool, measured: _core.SourceSample) -> Size:
+    """Takes shares of the totals that the index knows, which are thus exact if nothing is left out."""
     parts = measured.parts
-    columns = [
-        [part.tokens for part in parts],
-        [part.used_tokens for part in parts],
-        [part.used_documents for part in parts],
-    ]
-    if store := source.documents:
-        # Shares of what the index knows, so the totals are exact where nothing is left out.
-        records = [part.records for part in parts]
-        ids = [part.extent + marks * part.records for part in parts]
-        known = [(ids, store.token_count + marks * store.size)] * 2 + [(records, store.size)]
-        is_counted = sum(records) == store.size
-    else:
-        # A part was drawn as often as its bytes were, so each draw tells of one byte.
-        columns = [
-            [
-                value / part.extent
-                for value, part, n in zip(own, parts, sample.draws, strict=True)
-                for _ in range(n)
-            ]
-            if sample.draws
-            else own
-            for own in columns
-        ]
-        known, is_counted = [([1] * sum(sample.draws), source.stored_bytes)] * 3, not sample.draws
-    (tokens, error), (used, used_error), (documents, _) = (
-        (sum(own), 0.0) if is_counted else _scale_up(own, *totals)
-        for own, totals in zip(columns, known, strict=True)
+    records = [part.records for part in parts]
+    if sum(records) == store.size:
+        return _counted(measured)
+    ids, all_ids = (
+        [part.extent + marks * part.records for part in parts],
+        store.token_count + marks * store.size,
     )
-    if not store:
-        error = max(error, used_error)
-    if sample.draws and (len(parts) < _LEAST_PARTS or not all(part.is_whole for part in parts)):
-        unread = 1 - sum(part.extent for part in parts) / source.stored_bytes
-        error = max(error, min(unread, _ERROR_OF_HEADS))
+    tokens, error = _scale_up([part.tokens for part in parts], ids, all_ids)
+    used, _ = _scale_up([part.used_tokens for part in parts], ids, all_ids)
+    documents, _ = _scale_up([part.used_documents for part in parts], records, store.size)
+    if leaves_some_out:  # So few that the sample may have met none.
+        error = max(error, _MOST_UNSEEN / sum(records))
     return Size(tokens, error, _core.PassSize(documents, used, measured.lengths))
+
+
+def _size_of_text(stored_bytes: int, draws: tuple[int, ...], measured: _core.SourceSample) -> Size:
+    """A part was drawn as often as its bytes were, so each draw tells of one byte."""
+    if not draws:
+        return _counted(measured)
+    parts = measured.parts
+    drawn = [part for part, count in zip(parts, draws, strict=True) for _ in range(count)]
+    (tokens, error), (used, used_error), (documents, _) = (
+        _scale_up([getattr(part, name) / part.extent for part in drawn], [1] * len(drawn), stored_bytes)
+        for name in _AMOUNTS
+    )
+    if len(parts) < _LEAST_PARTS or not all(part.is_whole for part in parts):
+        unread = 1 - sum(part.extent for part in parts) / stored_bytes
+        error = max(error, min(unread, _ERROR_OF_HEADS))
+    return Size(tokens, max(error, used_error), _core.PassSize(documents, used, measured.lengths))
 
 
 def _scale_up(values: Sequence[float], bases: Sequence[float], total: int) -> tuple[float, float]:
