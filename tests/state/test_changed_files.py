@@ -105,7 +105,8 @@ def test_lanes_share_out_what_is_left_and_what_is_new(tmp_path, seed):
         edited |= change_at_random(folder, rng, ["add", "remove", "edit"][: 1 + seed % 3])[0]
         job = Job(recipe, lanes, go_on(job.state(), recipe).state())
     state, start = job.state(), len(told)
-    end = max(passes_of(job)) + 2
+    # New files count passes from when each lane took them on, so one of theirs can span two of the source's.
+    end = max(passes_of(job)) + 3
     while min(passes_of(job)) < end:
         told += take_and_tell(job, 10)
     assert {number for number, _ in told[start:]} == set(folder.documents())

@@ -12,7 +12,7 @@ constexpr int64_t kLargest = (int64_t{1} << 56) - 1;
 // Lists of numbers keep a state small. Their order is part of the released format, so a new number goes last.
 template <typename... Numbers>
 Json::Array list(Numbers... numbers) {
-  return Json::Array{Json(numbers)...};
+  return Json::Array{Json(std::move(numbers))...};
 }
 
 int64_t number_in(const Json& item, int64_t least) {
