@@ -6,7 +6,6 @@ import json
 import os
 import random
 import resource
-import statistics
 import sys
 import tempfile
 import time
@@ -113,20 +112,17 @@ def costs(folder: Path, runs: int) -> Iterator[list[str]]:
         },
     }
     for path, own in cases.items():
-        ratios: dict[str, list[float]] = {name: [] for name in own}
-        for _ in range(runs):
-            plain = measure("load", {"path": path}, {}, [])
-            for name, (source, keys, imports) in own.items():
-                found = measure("load", {"path": path, **source}, keys, imports)
-                assert found["rows"] == plain["rows"], name
-                ratios[name].append(found["cpu"] / plain["cpu"])
-        for name, found_ratios in ratios.items():
-            yield [
-                Path(path).suffix[1:],
-                name,
-                f"{statistics.median(found_ratios) - 1:+.1%}",
-                f"{plain['cpu']:.2f}",
-            ]
+        cases_run = {"": ({}, {}, []), **own}
+        found: dict[str, list[dict[str, Any]]] = {name: [] for name in cases_run}
+        for run in range(runs):
+            for name in random.Random(run).sample(list(cases_run), len(cases_run)):
+                source, keys, imports = cases_run[name]
+                found[name].append(measure("load", {"path": path, **source}, keys, imports))
+        assert len({one["rows"] for results in found.values() for one in results}) == 1
+        # Whatever else the machine does only adds time.
+        least = {name: min(one["cpu"] for one in results) for name, results in found.items()}
+        for name in own:
+            yield [Path(path).suffix[1:], name, f"{least[name] / least[''] - 1:+.1%}", f"{least['']:.2f}"]
 
 
 def against_datasets(folder: Path) -> Iterator[list[str]]:
