@@ -14,7 +14,7 @@ std::pair<nb::dlpack::dtype, const char*> type_of(const BatchArray& array) {
 
 // An array if all are numbers that one can hold, and otherwise a list.
 nb::object kept_values(const std::string& json) {
-  const auto values =
+  auto values =
       nb::cast<nb::list>(nb::module_::import_("json").attr("loads")(nb::bytes(json.data(), json.size())));
   bool has_float = false;
   for (const nb::handle value : values) {
