@@ -96,7 +96,8 @@ class MlmBatcher final : public Batcher {
       do {
         labels[at] = ids[at];
         ids[at] = replacement(ids[at], random);
-      } while (++at < ids.size() && role_of(ids[at], is_real[at]) == kContinuesWord &&
+        ++at;
+      } while (at < ids.size() && role_of(ids[at], is_real[at]) == kContinuesWord &&
                labels[at] == ignore_index_);
     }
   }

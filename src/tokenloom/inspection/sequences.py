@@ -44,7 +44,7 @@ def read_sequences(batch: Mapping[str, Any], plan: Plan) -> list[Sequence]:
         return _from_preference(batch, plan.preference["paired"])
     if "targets" in batch:
         return [_with_targets(ids, segments, batch["targets"], recipe.ignore_index)]
-    if np.ndim(batch.get("labels")) < 2:
+    if "labels" not in batch or batch["labels"].ndim == 1:
         return [_encoder(ids, segments)]
     loss = batch["labels"] != recipe.ignore_index
     if isinstance(recipe.objective, MLM):

@@ -53,7 +53,8 @@ def derive_encoder_task(
     recipe: Recipe, layout: Layout, vocabulary: Vocabulary, sources: Sequence[Input]
 ) -> dict[str, Any]:
     """For the Spec's `derived` part. Empty for any other recipe."""
-    objective, derived = recipe.objective, {}
+    objective = recipe.objective
+    derived: dict[str, Any] = {}
     if any(map(formed_template, sources)):
         derived |= _derive_text_pairs(recipe, layout, vocabulary, sources)
     if isinstance(objective, Seq2Seq):
@@ -141,7 +142,7 @@ def _derive_text_pairs(
     if recipe.objective != Causal() and (label_kind or not isinstance(recipe.objective, MLM)):
         raise RecipeError(f"{task} takes no objective, except mlm where it has no label: remove `objective`")
 
-    forms = {}
+    forms: dict[bool, dict[str, Any]] = {}
     pairs = [bool(template and template.pair_field) for template in templates]
     for is_pair in set(pairs):
         form = text_form(details(vocabulary.tokenizer), is_pair)
