@@ -26,6 +26,17 @@ if(TOKENLOOM_SANITIZE)
   add_link_options(-fsanitize=${TOKENLOOM_SANITIZE})
 endif()
 
+# With CMAKE_UNITY_BUILD each folder is compiled as one file, which shares the work on its headers.
+function(group_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # The private headers, for this project's own targets.
 include_directories(cpp)
 
@@ -33,6 +44,7 @@ find_package(Threads REQUIRED)
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS cpp/*.cpp)
 list(FILTER engine_sources EXCLUDE REGEX "/cpp/bindings/[^/]*$")
 add_library(tokenloom STATIC ${engine_sources})
+group_by_folder(tokenloom)
 add_library(tokenloom::tokenloom ALIAS tokenloom)
 target_compile_features(tokenloom PUBLIC cxx_std_20)
 target_compile_options(tokenloom PRIVATE ${tokenloom_flags})

@@ -66,7 +66,7 @@ comma := ,
 # Builds the C++ tests in build/$(1), with the CMake options $(2), and runs them.
 define sanitized
 .venv/bin/cmake -B build/$(1) $(2) -DTOKENLOOM_TESTS=ON -DCMAKE_BUILD_TYPE=None \
-  -DCMAKE_CXX_FLAGS='-O1 -g1 -D_GLIBCXX_ASSERTIONS' >/dev/null
+  -DCMAKE_UNITY_BUILD=ON -DCMAKE_CXX_FLAGS='-O0 -g1 -D_GLIBCXX_ASSERTIONS' >/dev/null
 .venv/bin/cmake --build build/$(1) --target engine_tests -- --quiet
 .venv/bin/ctest --test-dir build/$(1) --output-on-failure
 endef

@@ -11,8 +11,8 @@
 namespace tokenloom {
 namespace {
 
-struct Style : Denoising {
-  explicit Style(const Spec& spec)
+struct ExampleStyle : Denoising {
+  explicit ExampleStyle(const Spec& spec)
       : Denoising(spec),
         noise{sentinels, *spec.id("eos"), spec.option("objective")->flag("rotate")},
         seqio(spec.option("objective")->text("features") == "seqio"),
@@ -34,7 +34,7 @@ struct Style : Denoising {
 // Corrupts the examples of one row after another.
 class ExampleWriter {
  public:
-  explicit ExampleWriter(const Style& style) : style_(style), corrupter_(style.noise) {}
+  explicit ExampleWriter(const ExampleStyle& style) : style_(style), corrupter_(style.noise) {}
 
   void begin(const Row& row) {
     tokens_.resize(row.tokens() + Corrupter::kOverread);
@@ -58,7 +58,7 @@ class ExampleWriter {
   }
 
  private:
-  const Style& style_;
+  const ExampleStyle& style_;
   Corrupter corrupter_;
   Buffer<int64_t> tokens_;
   const int64_t* next_ = nullptr;
@@ -69,7 +69,7 @@ TOKENLOOM_INLINE inline void fill(int64_t* row, size_t begin, size_t end, int64_
 }
 
 // As T5 in transformers takes them.
-Batch encoder_decoder(std::span<const Row> rows, const Style& style, const ArrayPool& pool) {
+Batch encoder_decoder(std::span<const Row> rows, const ExampleStyle& style, const ArrayPool& pool) {
   Batch batch;
   ExampleWriter writer(style);
   uint64_t longest_targets = 0;
@@ -105,7 +105,7 @@ Batch encoder_decoder(std::span<const Row> rows, const Style& style, const Array
 }
 
 // Each example becomes a document whose loss is on its targets.
-Batch decoder_only(std::span<const Row> rows, const Style& style) {
+Batch decoder_only(std::span<const Row> rows, const ExampleStyle& style) {
   const size_t width = style.inputs_len + style.targets_len;
   Buffer<int64_t> written;
   Buffer<TokenId> ids;
@@ -136,7 +136,7 @@ Batch decoder_only(std::span<const Row> rows, const Style& style) {
 // seqio's features, in which 0 is both the padding and the decoder's first input.
 class SeqioFiller {
  public:
-  SeqioFiller(size_t rows, const Style& style, const ArrayPool& pool) : style_(style), writer_(style) {
+  SeqioFiller(size_t rows, const ExampleStyle& style, const ArrayPool& pool) : style_(style), writer_(style) {
     const auto add = [&](bool wanted, std::string_view name, const Side& side) {
       return wanted ? pool.add_zeros(batch_, name, rows, side.width) : nullptr;
     };
@@ -196,7 +196,7 @@ class SeqioFiller {
     int64_t* positions = nullptr;
   };
 
-  const Style& style_;
+  const ExampleStyle& style_;
   ExampleWriter writer_;
   Batch batch_;
   Side encoder_;
@@ -219,7 +219,7 @@ class ExampleBatcher final : public Batcher {
   }
 
  private:
-  const Style style_;
+  const ExampleStyle style_;
   ArrayPool pool_;
 };
 

@@ -11,21 +11,21 @@ namespace tokenloom {
 namespace {
 
 // Tokens [from, from + length) of a document.
-struct Stretch {
+struct RowPart {
   const Document* document = nullptr;
   uint64_t from = 0;
   uint64_t length = 0;
 };
 
 // One line of a batch's arrays: a stretch, and perhaps one of another document after it. Filler has neither.
-using Line = std::array<Stretch, 2>;
+using Line = std::array<RowPart, 2>;
 
 // A document's two parts: the sides of a pair, or a prompt and its answer.
 Line parts_of(const Row& row) {
   if (row.pieces.empty()) return {};
   const Document& document = row.pieces[0].document;
   const uint64_t second = std::min<uint64_t>(document.annotation.second, document.id_count);
-  return {Stretch{&document, 0, second}, Stretch{&document, second, document.id_count - second}};
+  return {RowPart{&document, 0, second}, RowPart{&document, second, document.id_count - second}};
 }
 
 std::vector<Line> pair_lines(std::span<const Row> rows) {
@@ -46,7 +46,7 @@ std::vector<Line> answer_lines(std::span<const Row> rows) {
 
 // Gives each prompt the answer of the line before it, and the first that of the last.
 void mismatch_answers(std::span<Line> lines) {
-  Stretch* first = nullptr;
+  RowPart* first = nullptr;
   for (Line& line : lines) {
     if (line[1].document == nullptr) continue;
     if (first == nullptr) first = &line[1];

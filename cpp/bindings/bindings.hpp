@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <memory>
+#include <string>
+#include <string_view>
 
 namespace tokenloom::bindings {
 
@@ -37,6 +39,10 @@ template <typename T>
 struct Handle {
   std::shared_ptr<const T> shared;
 };
+
+// Paths cross as bytes, since they need not be UTF-8.
+inline std::string to_string(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+inline nb::bytes to_bytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }
 
 void bind_errors(nb::module_& module);
 void bind_simd(nb::module_& module);

@@ -22,8 +22,6 @@ using Position = std::pair<uint64_t, uint64_t>;
 using SplitTuple = std::tuple<size_t, uint64_t, uint64_t, uint64_t>;
 
 // Names cross as bytes, since a file's need not be UTF-8.
-std::string to_string(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
-nb::bytes to_bytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }
 
 void bind_files(nb::module_& module) {
   nb::enum_<Format>(module, "Format")

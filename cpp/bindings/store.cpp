@@ -19,7 +19,7 @@ namespace {
 using namespace nb::literals;
 using Documents = Handle<TokenDocuments>;
 using Waits = nb::call_guard<InterruptibleWithoutGil>;  // For a remote store.
-using IdArray = nb::ndarray<nb::numpy, int32_t, nb::ndim<1>>;
+using ReadIds = nb::ndarray<nb::numpy, int32_t, nb::ndim<1>>;
 
 MappedFile::Access access_for(bool shuffled) {
   return shuffled ? MappedFile::Access::kRandom : MappedFile::Access::kDefault;
@@ -49,7 +49,7 @@ uint64_t fetch_from(const Documents& documents, uint64_t first) {
   return first;
 }
 
-IdArray copy_ids(const Documents& documents, uint64_t index) {
+ReadIds copy_ids(const Documents& documents, uint64_t index) {
   const TokenDocuments& held = holding(documents, index);
   auto ids = std::make_unique<Buffer<TokenId>>();
   {
@@ -61,7 +61,7 @@ IdArray copy_ids(const Documents& documents, uint64_t index) {
   const nb::capsule owner(ids.get(),
                           [](void* buffer) noexcept { delete static_cast<Buffer<TokenId>*>(buffer); });
   Buffer<TokenId>& owned = *ids.release();
-  return IdArray(owned.data(), {owned.size()}, owner);
+  return ReadIds(owned.data(), {owned.size()}, owner);
 }
 
 // One byte for each id.

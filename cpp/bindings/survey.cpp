@@ -14,8 +14,6 @@ namespace {
 
 constexpr std::chrono::milliseconds kPatience{50};
 
-nb::bytes to_bytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }
-
 template <typename Result>
 struct JobHandle {
   std::shared_ptr<Job<Result>> shared;

@@ -9,7 +9,6 @@
 namespace tokenloom {
 namespace {
 
-constexpr size_t kNone = std::string_view::npos;
 constexpr size_t kSampleRows = 32;
 
 char lower(char byte) { return byte >= 'A' && byte <= 'Z' ? static_cast<char>(byte - 'A' + 'a') : byte; }
@@ -67,7 +66,7 @@ bool has_only_titles_above(const std::vector<CsvRow>& rows, size_t index) {
   const auto titles = static_cast<size_t>(std::ranges::count(above, false, &CsvRow::is_blank));
   if (header.cells.size() > 1 || titles <= 1) return true;
   const CsvRow& first = *std::ranges::find(above, false, &CsvRow::is_blank);
-  return first.cells[0].raw.find(' ') != kNone && (stands_apart || titles <= 3);
+  return first.cells[0].raw.find(' ') != std::string_view::npos && (stands_apart || titles <= 3);
 }
 
 struct Choice {
@@ -125,7 +124,8 @@ CsvHeader find_csv_header(TextHead head, char usual_delimiter, const WantedField
   const size_t first_end = head.bytes.find_first_of("\r\n");
   const size_t after_returns = head.bytes.find_first_not_of('\r', first_end);
   const bool ends_with_returns =
-      first_end != kNone && (after_returns == kNone || head.bytes[after_returns] != '\n');
+      first_end != std::string_view::npos &&
+      (after_returns == std::string_view::npos || head.bytes[after_returns] != '\n');
 
   std::optional<Choice> best;
   for (const char delimiter : {usual_delimiter, ',', ';', '\t', '|'}) {
@@ -136,7 +136,7 @@ CsvHeader find_csv_header(TextHead head, char usual_delimiter, const WantedField
     choice->fits_the_data &= choice->header.names.size() > 1;
     if (!best || choice->rank() > best->rank()) best = std::move(choice);
   }
-  if (!best && head.is_all && head.bytes.find_first_not_of(" \t\r\n,;") == kNone)
+  if (!best && head.is_all && head.bytes.find_first_not_of(" \t\r\n,;") == std::string_view::npos)
     return {{}, {}, head.bytes.size()};
   if (!best)
     throw DataError(

@@ -5,25 +5,24 @@
 namespace tokenloom {
 namespace {
 
-constexpr size_t kNone = std::string_view::npos;
 constexpr size_t kMostCells = 65'536;  // More than a header has room for.
 
-bool is_filled(const CsvCell& cell) { return cell.raw.find_first_not_of(" \t") != kNone; }
+bool is_filled(const CsvCell& cell) { return cell.raw.find_first_not_of(" \t") != std::string_view::npos; }
 
 // The quote that closes a cell whose text starts at `at`.
 size_t closing_quote(std::string_view text, size_t at) {
-  while ((at = text.find('"', at)) != kNone && text.substr(at).starts_with("\"\"")) at += 2;
+  while ((at = text.find('"', at)) != std::string_view::npos && text.substr(at).starts_with("\"\"")) at += 2;
   return at;
 }
 
 }  // namespace
 
 std::string_view CsvCell::text(std::string& copy) const {
-  size_t quote = is_quoted ? raw.find('"') : kNone;
-  if (quote == kNone) return raw;
+  size_t quote = is_quoted ? raw.find('"') : std::string_view::npos;
+  if (quote == std::string_view::npos) return raw;
   copy.clear();
   std::string_view rest = raw;
-  for (; quote != kNone; quote = rest.find('"')) {
+  for (; quote != std::string_view::npos; quote = rest.find('"')) {
     copy += rest.substr(0, quote + 1);
     rest.remove_prefix(quote + 2);
   }
@@ -43,17 +42,19 @@ void CsvRow::parse(std::string_view text, bool is_last, const CsvDialect& dialec
     bool is_quoted = false;
     if (at < line_end && text[at] == '"') {
       const size_t quote = closing_quote(text, at + 1);
-      const size_t after =
-          quote == kNone ? kNone : text.find_first_not_of(dialect.line_end == '\n' ? " \r" : " ", quote + 1);
-      if (after == kNone && !is_last) return;
-      is_quoted = quote != kNone &&
-                  (after == kNone || text[after] == dialect.delimiter || text[after] == dialect.line_end);
+      const size_t after = quote == std::string_view::npos
+                               ? std::string_view::npos
+                               : text.find_first_not_of(dialect.line_end == '\n' ? " \r" : " ", quote + 1);
+      if (after == std::string_view::npos && !is_last) return;
+      is_quoted = quote != std::string_view::npos &&
+                  (after == std::string_view::npos || text[after] == dialect.delimiter ||
+                   text[after] == dialect.line_end);
       if (is_quoted) {
         cells.push_back({text.substr(start + 1, quote - start - 1), true});
         at = std::min(after, text.size());
         for (; line_end < at; ++lines) line_end = end_of_line(line_end + 1);
       } else if (!dialect.stray_quotes) {
-        fault = quote == kNone
+        fault = quote == std::string_view::npos
                     ? "a quoted cell is never closed; the file is truncated, or a quote is missing"
                     : "text follows the closing quote of a cell; write a quote inside a cell as \"\"";
       }

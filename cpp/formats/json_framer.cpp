@@ -8,7 +8,6 @@
 namespace tokenloom {
 namespace {
 
-constexpr size_t kNone = std::string_view::npos;
 constexpr std::string_view kSpace = " \t\r\n";
 
 std::string_view trimmed(std::string_view text) {
@@ -38,7 +37,7 @@ bool holds_lines(std::string_view text) {
   if (!text.starts_with('[') && !text.starts_with('{')) return true;
   const bool is_array = text[0] == '[';
   const size_t feed = text.find('\n');
-  if (feed == kNone) return !is_array;
+  if (feed == std::string_view::npos) return !is_array;
   if (trimmed(text.substr(0, feed)).size() == 1 && is_array) return false;
   const FirstValue first = first_value(text);
   if (first.is_complete) return first.passed.size() <= feed;
@@ -131,7 +130,7 @@ class ValueFramer : public Framer {
       frame.size = text.find_first_of(",]}\r\n");
       if (frame.size == 0)
         throw DataError(std::string("invalid JSON: expected a record, but found '") + text[0] + "'");
-      if (frame.size == kNone && !is_last) return {};
+      if (frame.size == std::string_view::npos && !is_last) return {};
       frame.size = std::min(frame.size, text.size());
     }
     frame.record = text.substr(0, frame.size);

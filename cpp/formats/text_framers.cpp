@@ -9,9 +9,8 @@ namespace tokenloom {
 namespace {
 
 using Kind = RawRecord::Kind;
-constexpr size_t kNone = std::string_view::npos;
 
-bool is_blank(std::string_view line) { return line.find_first_not_of(" \t\r\n") == kNone; }
+bool is_blank(std::string_view line) { return line.find_first_not_of(" \t\r\n") == std::string_view::npos; }
 
 std::string_view without_line_end(std::string_view line) {
   if (line.ends_with('\n')) line.remove_suffix(1);
@@ -22,15 +21,15 @@ std::string_view without_line_end(std::string_view line) {
 // The first line with its line feed; empty if it may not be complete.
 std::string_view first_line(std::string_view text, bool is_last) {
   const size_t feed = text.find('\n');
-  return text.substr(0, feed != kNone ? feed + 1 : is_last ? text.size() : 0);
+  return text.substr(0, feed != std::string_view::npos ? feed + 1 : is_last ? text.size() : 0);
 }
 
 // CRLF becomes LF. The result is `text` or lies in `copy`.
 std::string_view with_line_feeds(std::string_view text, std::string& copy) {
   size_t at = text.find("\r\n");
-  if (at == kNone) return text;
+  if (at == std::string_view::npos) return text;
   copy.clear();
-  for (; at != kNone; at = text.find("\r\n")) {
+  for (; at != std::string_view::npos; at = text.find("\r\n")) {
     copy += text.substr(0, at);
     text.remove_prefix(at + 1);
   }

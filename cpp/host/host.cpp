@@ -119,9 +119,9 @@ class FetchedRanges final : public RangeStream {
         file_(file),
         largest_step_(std::max<uint64_t>(2 * buffer_bytes, kFirstStep)) {}
 
-  void go_through(std::deque<ByteRange> ranges) override {
-    std::erase_if(ranges, [](const ByteRange& range) { return range.begin == range.end; });
-    for (const ByteRange& range : ranges) {
+  void go_through(std::deque<FileRange> ranges) override {
+    std::erase_if(ranges, [](const FileRange& range) { return range.begin == range.end; });
+    for (const FileRange& range : ranges) {
       const bool is_near = !unasked_.empty() && range.begin >= unasked_.back().end &&
                            range.begin - unasked_.back().end <= kGapBytes;
       if (is_near) {
@@ -137,7 +137,7 @@ class FetchedRanges final : public RangeStream {
 
   size_t read(std::span<char> out) override {
     if (unread_.empty()) return 0;
-    ByteRange& range = unread_.front();
+    FileRange& range = unread_.front();
     while (range.begin < chunk_range_.begin || range.begin >= chunk_range_.end) take_chunk();
     const auto count = static_cast<size_t>(
         std::min<uint64_t>(out.size(), std::min(range.end, chunk_range_.end) - range.begin));
@@ -157,7 +157,7 @@ class FetchedRanges final : public RangeStream {
 
   void ask() {
     if (unasked_.empty()) return;
-    ByteRange& run = unasked_.front();
+    FileRange& run = unasked_.front();
     const uint64_t size = std::min(step_, run.end - run.begin);
     stream_.ask({.kind = Kind::kFetch, .file = file_, .begin = run.begin, .end = run.end, .size = size});
     asked_ = {run.begin, run.begin + size};
@@ -181,10 +181,10 @@ class FetchedRanges final : public RangeStream {
   size_t file_;
   uint64_t largest_step_;
   uint64_t step_ = kFirstStep;
-  std::deque<ByteRange> unread_;
-  std::deque<ByteRange> unasked_;  // The same, with small gaps filled.
-  ByteRange asked_;
-  ByteRange chunk_range_;
+  std::deque<FileRange> unread_;
+  std::deque<FileRange> unasked_;  // The same, with small gaps filled.
+  FileRange asked_;
+  FileRange chunk_range_;
   Buffer<char> chunk_;
 };
 

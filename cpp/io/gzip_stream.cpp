@@ -33,7 +33,7 @@ struct State {
 constexpr int32_t kFinished = 5;
 constexpr uint32_t kGzipWrapper = 1;
 
-struct Library {
+struct Isal {
   void (*start)(State*);
   int (*inflate)(State*);
 
@@ -68,7 +68,7 @@ struct Library {
   }
 };
 
-std::atomic<const Library*> library = nullptr;
+std::atomic<const Isal*> loaded_isal = nullptr;
 
 class GzipStream : public ByteStream {
  public:
@@ -124,7 +124,7 @@ class GzipStream : public ByteStream {
     return in_member_ = true;
   }
 
-  const Library& isal_ = *library;
+  const Isal& isal_ = *loaded_isal;
   std::unique_ptr<ByteStream> source_;
   std::unique_ptr<State> state_ = std::make_unique<State>();
   Buffer<char> input_;
@@ -136,17 +136,17 @@ class GzipStream : public ByteStream {
 }  // namespace
 
 void load_isal(const char* path) {
-  static const Library* const loaded = [path]() -> const Library* {
-    static Library isal{};
+  static const Isal* const loaded = [path]() -> const Isal* {
+    static Isal isal{};
     const SharedLibrary shared(path);
     const bool is_there =
         shared.find(isal.start, "isal_inflate_init") && shared.find(isal.inflate, "isal_inflate");
     return is_there && isal.works() ? &isal : nullptr;
   }();
-  library = loaded;
+  loaded_isal = loaded;
 }
 
-bool has_native_gzip() { return library != nullptr; }
+bool has_native_gzip() { return loaded_isal != nullptr; }
 
 std::unique_ptr<ByteStream> decode_gzip(std::unique_ptr<ByteStream> compressed, size_t buffer_bytes) {
   return std::make_unique<GzipStream>(std::move(compressed), buffer_bytes);

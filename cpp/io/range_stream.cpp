@@ -12,13 +12,13 @@ class FileRanges final : public RangeStream {
  public:
   explicit FileRanges(std::shared_ptr<const RandomAccessFile> file) : file_(std::move(file)) {}
 
-  void go_through(std::deque<ByteRange> ranges) override { ranges_ = std::move(ranges); }
+  void go_through(std::deque<FileRange> ranges) override { ranges_ = std::move(ranges); }
 
   size_t read(std::span<char> out) override {
     check_interruption();
     while (!ranges_.empty() && ranges_.front().begin == ranges_.front().end) ranges_.pop_front();
     if (ranges_.empty()) return 0;
-    ByteRange& range = ranges_.front();
+    FileRange& range = ranges_.front();
     const auto count = static_cast<size_t>(std::min<uint64_t>(out.size(), range.end - range.begin));
     file_->read_at(range.begin, out.first(count));
     range.begin += count;
@@ -27,7 +27,7 @@ class FileRanges final : public RangeStream {
 
  private:
   std::shared_ptr<const RandomAccessFile> file_;
-  std::deque<ByteRange> ranges_;
+  std::deque<FileRange> ranges_;
 };
 
 }  // namespace

@@ -6,7 +6,7 @@
 
 namespace tokenloom {
 
-struct ByteRange {
+struct FileRange {
   uint64_t begin = 0;
   uint64_t end = 0;
 };
@@ -15,7 +15,7 @@ struct ByteRange {
 class RangeStream : public ByteStream {
  public:
   // Precondition: the earlier ones have been read to their end, and these lie within the file.
-  virtual void go_through(std::deque<ByteRange> ranges) = 0;
+  virtual void go_through(std::deque<FileRange> ranges) = 0;
 };
 
 std::unique_ptr<RangeStream> ranges_of(std::shared_ptr<const RandomAccessFile> file);

@@ -8,7 +8,7 @@
 namespace tokenloom {
 namespace {
 
-constexpr uint64_t kBatchTokens = 1 << 18;
+constexpr uint64_t kSiftedTokens = 1 << 18;
 
 // Of each document's ids, with their loss mask.
 std::vector<uint64_t> hash_tokens(const BatchReader& reader, std::span<const BatchReader::Place> places) {
@@ -16,7 +16,7 @@ std::vector<uint64_t> hash_tokens(const BatchReader& reader, std::span<const Bat
   std::vector<uint64_t> hashes;
   for (; !places.empty(); check_interruption()) {
     size_t count = 0;
-    for (uint64_t tokens = 0; count < places.size() && tokens < kBatchTokens;)
+    for (uint64_t tokens = 0; count < places.size() && tokens < kSiftedTokens;)
       tokens += places[count++].length();
     const DocumentBatch batch = reader.read(places.first(count), bare);
     for (size_t row = 0; row < count; ++row) {

@@ -8,7 +8,7 @@
 namespace tokenloom::jinja {
 namespace {
 
-constexpr int kMaxDepth = 100;
+constexpr int kMaxValueDepth = 100;
 
 class ValueReader {
  public:
@@ -18,7 +18,7 @@ class ValueReader {
     const char first = scanner_.peek();
     if (first == '"') return keep(scanner_.read_string(scratch_));
     if (first != '[' && first != '{') return scalar(scanner_.read_scalar());
-    if (depth == kMaxDepth) throw DataError("it is nested too deeply, beyond 100 levels");
+    if (depth == kMaxValueDepth) throw DataError("it is nested too deeply, beyond 100 levels");
     const Value value = first == '[' ? heap_.list() : heap_.dict();
     for (bool more = scanner_.enter(depth); more; more = scanner_.next(first == '[' ? ']' : '}')) {
       if (first == '[') {

@@ -178,14 +178,16 @@ Result sum(const Call& call) {
   return total;
 }
 
-Result count(const Call& call) { return Value::whole(static_cast<int64_t>(length(call.heap, call.subject))); }
+Result length_of(const Call& call) {
+  return Value::whole(static_cast<int64_t>(length(call.heap, call.subject)));
+}
 
 }  // namespace
 
 const Builtins& sequence_filters() {
   static const Builtins table = {
-      {"length", count},
-      {"count", count},
+      {"length", length_of},
+      {"count", length_of},
       {"list", [](const Call& call) -> Result { return call.heap.list(items_of(call.heap, call.subject)); }},
       {"items", items},
       {"sort", sort},

@@ -24,7 +24,7 @@ Value marked(Value text, bool is_markup) {
   return text;
 }
 
-Result replace(const Call& call) {
+Result replace_filter(const Call& call) {
   const auto plain = [&](Value value) { return marked(to_text(call.heap, value), false); };
   const Value most = call.get(2, "count");
   const Value arguments[] = {plain(call.get(0, "old")), plain(call.get(1, "new")),
@@ -113,7 +113,7 @@ Result escape(const Call& call) { return escaped(call.heap, call.subject); }
 const Builtins& text_filters() {
   static const Builtins table = {
       {"trim", trim},
-      {"replace", replace},
+      {"replace", replace_filter},
       {"title", title},
       {"indent", indent},
       {"tojson", tojson},

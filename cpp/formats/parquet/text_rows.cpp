@@ -59,7 +59,7 @@ class TextRows : public RecordReader {
     const std::string footer = read_footer();
     const TextColumn column = find_text_column(footer, request_.names);
     const SplitRows rows = find_split_rows(footer, request_.file_size, request_.split, request_.skip);
-    std::deque<ByteRange> ranges;
+    std::deque<FileRange> ranges;
     for (const RowGroup& group : rows.groups) {
       require(std::ranges::count(group.chunks, column.name, &Chunk::name) == 1);
       const Chunk& chunk = *std::ranges::find(group.chunks, column.name, &Chunk::name);

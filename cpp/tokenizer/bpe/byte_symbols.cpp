@@ -8,7 +8,6 @@
 namespace tokenloom {
 namespace {
 
-constexpr TokenId kNoToken = MergeTable::kNoToken;
 constexpr char32_t kCodes = 0x10000;
 
 bool is_ascii(char byte) { return static_cast<uint8_t>(byte) < 0x80; }
@@ -47,7 +46,7 @@ ByteSymbols::ByteSymbols(const ByteVocabulary& vocabulary, const MergeTable& tab
   // The reference drops a byte that has no token, so that its neighbours meet.
   bool lacks_part_of_basic_char = false;
   for (size_t byte = 0; byte <= 0xF4; ++byte) {
-    if (byte_ids_[byte] != kNoToken || byte == 0xC0 || byte == 0xC1) continue;
+    if (byte_ids_[byte] != MergeTable::kNoToken || byte == 0xC0 || byte == 0xC1) continue;
     lacks_bytes_ = true;
     lacks_part_of_basic_char |= byte >= 0x80 && byte < 0xF0;
   }
@@ -66,7 +65,9 @@ void ByteSymbols::find_whole_chars(const ByteVocabulary& vocabulary, const Merge
   for (const std::string_view text : vocabulary.texts) {
     if (text.size() < 2 || text.size() > 3 || utf8::valid_char_size(text) != text.size()) continue;
     const auto id = [&](size_t at) { return byte_ids_[static_cast<uint8_t>(text[at])]; };
-    if (id(0) == kNoToken || id(1) == kNoToken || id(text.size() - 1) == kNoToken) continue;
+    if (id(0) == MergeTable::kNoToken || id(1) == MergeTable::kNoToken ||
+        id(text.size() - 1) == MergeTable::kNoToken)
+      continue;
     const Merge* first = table.find(id(0), id(1));
     const Merge* last = first;
     if (text.size() == 3) {
@@ -120,7 +121,7 @@ void ByteSymbols::record_crossing(std::string_view left, std::string_view right,
 TokenId* ByteSymbols::append_bytes(std::string_view bytes, TokenId* out) const {
   for (const char byte : bytes) {
     *out = byte_ids_[static_cast<uint8_t>(byte)];
-    out += *out != kNoToken ? 1 : 0;
+    out += *out != MergeTable::kNoToken ? 1 : 0;
   }
   return out;
 }
@@ -128,7 +129,9 @@ TokenId* ByteSymbols::append_bytes(std::string_view bytes, TokenId* out) const {
 void ByteSymbols::append(std::string_view word, Buffer<TokenId>& symbols) const {
   TokenId* out = symbols.spare(word.size());
   if (const TokenId* end = ascii_.write(word, out)) return symbols.resize(end - symbols.data());
-  const auto is_lacking = [this](char byte) { return byte_ids_[static_cast<uint8_t>(byte)] == kNoToken; };
+  const auto is_lacking = [this](char byte) {
+    return byte_ids_[static_cast<uint8_t>(byte)] == MergeTable::kNoToken;
+  };
   if (lacks_bytes_ && std::any_of(word.begin(), word.end(), is_lacking)) {
     symbols.resize(append_bytes(word, out) - symbols.data());
     return;
@@ -143,7 +146,7 @@ void ByteSymbols::append(std::string_view word, Buffer<TokenId>& symbols) const 
     const auto [code_point, size] = utf8::decode(at);
     const WideChar& wide = chars_[CutFilter::code_of(code_point)];
     const char* const next = at + size;
-    bool is_whole = wide.id != kNoToken;
+    bool is_whole = wide.id != MergeTable::kNoToken;
     if (at != word.data()) {
       is_whole &= at[-1] == ' '      ? wide.breaks_after_space == 0
                   : is_ascii(at[-1]) ? wide.breaks_after_ascii == 0

@@ -13,8 +13,6 @@
 namespace tokenloom {
 namespace {
 
-constexpr TokenId kNoToken = MergeTable::kNoToken;
-
 struct CharModel final : Model {
   CharModel(const CharVocabulary& vocabulary, SpaceRules spaces)
       : prefix(spaces.prefix),
@@ -22,7 +20,8 @@ struct CharModel final : Model {
         symbols(vocabulary, table),
         cuts(vocabulary, spaces.split),
         replacements(vocabulary.replacements),
-        fused(vocabulary.fuse_unknown && vocabulary.byte_ids.empty() ? vocabulary.unknown : kNoToken) {}
+        fused(vocabulary.fuse_unknown && vocabulary.byte_ids.empty() ? vocabulary.unknown
+                                                                     : MergeTable::kNoToken) {}
 
   std::unique_ptr<ModelEncoder> make_encoder() const override;
 
@@ -45,7 +44,7 @@ class CharEncoder final : public ModelEncoder, WordEncoder {
       ids.resize(start);
       encode_plain(with_plain_spaces(text), ids);
     }
-    if (model_.fused == kNoToken) return;
+    if (model_.fused == MergeTable::kNoToken) return;
     const auto both_fused = [this](TokenId left, TokenId right) {
       return left == right && left == model_.fused;
     };

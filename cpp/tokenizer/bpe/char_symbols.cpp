@@ -6,11 +6,7 @@
 #include "unicode/utf8.hpp"
 
 namespace tokenloom {
-namespace {
-
-constexpr TokenId kNoToken = MergeTable::kNoToken;
-
-}  // namespace
+namespace {}  // namespace
 
 std::string with_plain_spaces(std::string_view text) {
   std::string plain;
@@ -24,7 +20,9 @@ std::string with_plain_spaces(std::string_view text) {
 }
 
 CharSymbols::CharSymbols(const CharVocabulary& vocabulary, const MergeTable& table)
-    : basic_ids_(0x10000, kNoToken), byte_ids_(vocabulary.byte_ids), unknown_(vocabulary.unknown) {
+    : basic_ids_(0x10000, MergeTable::kNoToken),
+      byte_ids_(vocabulary.byte_ids),
+      unknown_(vocabulary.unknown) {
   for (const auto& [text, id] : vocabulary.symbols) {
     if (text.empty() || text.size() != utf8::char_size(text[0])) continue;
     const char32_t code_point = utf8::decode(text.data()).code_point;
@@ -54,7 +52,7 @@ void CharSymbols::index_ascii(const CharVocabulary& vocabulary, const MergeTable
   // A word that may hold a frozen piece goes the slow way.
   std::array<TokenId, AsciiSymbols::kChars> ids{};
   for (size_t byte = 0; byte < ids.size(); ++byte)
-    ids[byte] = frozen_sizes_[byte].empty() ? basic_ids_[byte] : kNoToken;
+    ids[byte] = frozen_sizes_[byte].empty() ? basic_ids_[byte] : MergeTable::kNoToken;
   ascii_ = AsciiSymbols(ids, table);
 
   const auto plain = [](const char* at) {
@@ -83,7 +81,7 @@ void CharSymbols::append(std::string_view word, Buffer<TokenId>& symbols) const 
       continue;
     }
     const auto [code_point, size] = utf8::decode(word.data());
-    if (const TokenId id = find(code_point); id != kNoToken) {
+    if (const TokenId id = find(code_point); id != MergeTable::kNoToken) {
       *out++ = id;
     } else if (byte_ids_.empty()) {
       *out++ = unknown_;
@@ -100,7 +98,7 @@ void CharSymbols::append(std::string_view word, Buffer<TokenId>& symbols) const 
 TokenId CharSymbols::find(char32_t code_point) const {
   if (code_point < basic_ids_.size()) return basic_ids_[code_point];
   const auto found = astral_ids_.find(code_point);
-  return found == astral_ids_.end() ? kNoToken : found->second;
+  return found == astral_ids_.end() ? MergeTable::kNoToken : found->second;
 }
 
 bool CharSymbols::take_frozen(std::string_view& word, TokenId& id) const {

@@ -15,24 +15,23 @@ namespace {
 
 using Token = BpeVocabulary::Token;
 using Kind = ScoredVocabulary::Kind;
-constexpr TokenId kNoToken = MergeTable::kNoToken;
 
 bool is_one_char(std::string_view text) { return !text.empty() && text.size() == utf8::char_size(text[0]); }
 
-// The ids of <0x00> to <0xFF>, with kNoToken for those that are missing.
+// The ids of <0x00> to <0xFF>, with MergeTable::kNoToken for those that are missing.
 std::vector<TokenId> find_byte_ids(const TokenIndex& index) {
   constexpr std::string_view kDigits = "0123456789ABCDEF";
   std::vector<TokenId> ids(256);
   for (size_t byte = 0; byte < ids.size(); ++byte) {
     ids[byte] = index.find(std::string{'<', '0', 'x', kDigits[byte / 16], kDigits[byte % 16], '>'})
-                    .value_or(kNoToken);
+                    .value_or(MergeTable::kNoToken);
   }
   return ids;
 }
 
 bool covers_every_char(const std::vector<TokenId>& byte_ids, const TokenIndex& index) {
   for (size_t byte = 0; byte <= 0xF4; ++byte) {
-    if (byte_ids[byte] != kNoToken || byte == 0xC0 || byte == 0xC1 || byte == ' ') continue;
+    if (byte_ids[byte] != MergeTable::kNoToken || byte == 0xC0 || byte == 0xC1 || byte == ' ') continue;
     if (byte >= 0x80 || !index.find(std::string(1, static_cast<char>(byte)))) return false;
   }
   return true;
@@ -177,7 +176,8 @@ std::unique_ptr<Model> make_sentencepiece_bpe(const ScoredVocabulary& vocabulary
   const TokenIndex pieces(all);
   if (!pieces.is_one_to_one()) return nullptr;
   if (vocabulary.byte_fallback) chars.byte_ids = find_byte_ids(TokenIndex(bytes));
-  if (chars.unknown == kNoToken || std::count(chars.byte_ids.begin(), chars.byte_ids.end(), kNoToken) > 0) {
+  if (chars.unknown == MergeTable::kNoToken ||
+      std::count(chars.byte_ids.begin(), chars.byte_ids.end(), MergeTable::kNoToken) > 0) {
     throw DataError("the unknown piece or a byte's piece is missing; the file is damaged, so fetch it again");
   }
   chars.fuse_unknown = true;

@@ -5,7 +5,7 @@
 namespace tokenloom {
 namespace {
 
-constexpr size_t kCodes = 0x10000;
+constexpr size_t kCutCodes = 0x10000;
 constexpr int kPairBits = 20;
 constexpr uint32_t kPairFactor = 0x9e3779b1;
 
@@ -62,7 +62,7 @@ using Sixteen [[gnu::vector_size(64)]] = uint32_t;
 
 }  // namespace
 
-CutFilter::CutFilter() : before_(2 * kCodes), pairs_((size_t{1} << kPairBits) / 32) {
+CutFilter::CutFilter() : before_(2 * kCutCodes), pairs_((size_t{1} << kPairBits) / 32) {
   forbid_before(Chunk::kAstral);
 }
 
@@ -74,7 +74,7 @@ void CutFilter::forbid_before(uint16_t right, uint64_t last_bytes) {
 }
 
 void CutFilter::forbid_after(uint16_t left) {
-  after_.resize(kCodes / 32);
+  after_.resize(kCutCodes / 32);
   set(after_, left);
 }
 

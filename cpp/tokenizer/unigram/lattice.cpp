@@ -1,7 +1,7 @@
 #include "tokenizer/unigram/lattice.hpp"
 
 #include <algorithm>
-#include <limits>
+#include <cstring>
 #include <string>
 #include <type_traits>
 
@@ -14,7 +14,6 @@
 namespace tokenloom {
 namespace {
 
-constexpr double kNever = -std::numeric_limits<double>::infinity();
 constexpr size_t kKeptPositions = 256 << 10;
 
 // Calls `use(begin, end)` for short stretches of the range, and checks for an interruption between them.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <variant>
@@ -11,13 +12,16 @@
 
 namespace tokenloom {
 
+// The score of a piece that must not be found.
+inline constexpr double kNever = -std::numeric_limits<double>::infinity();
+
 // The longest piece that ends at a position tells all the others that end there: they are its suffixes.
 // For "abcd" in a vocabulary that also has "cd" and "d":
 //
 //     Link     abcd -> cd -> d
 //     Ending   scores {abcd, -inf, cd, d}
 struct Link {
-  double score;  // Minus infinity for a piece that must not be found.
+  double score;
   TokenId shorter;
   uint32_t characters;
 };

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <string>
 
 #include "tokenizer/normalize/edits.hpp"
@@ -11,8 +10,6 @@
 
 namespace tokenloom {
 namespace {
-
-constexpr double kNever = -std::numeric_limits<double>::infinity();
 
 class Unigram final : public Model {
  public:
