@@ -75,7 +75,7 @@ def run_cells(forecast: Forecast, line: Line) -> list[str]:
     )
     cells = [
         "-" if all(own["tokens"] is None for own in members) else abbreviate(tokens),
-        f"±{percent(error, tokens)}" if error else "",
+        percent(error, tokens) if error else "",
         abbreviate(drawn),
         percent(drawn, forecast["drawn"]),
     ]

@@ -23,7 +23,7 @@ from .session import Session
 
 # What all sources together may take, and one at least.
 _TEXT_BYTES, _LEAST_TEXT_BYTES = 256 << 20, 4 << 20
-_INDEX_ENTRIES, _LEAST_INDEX_ENTRIES = 1 << 23, 1 << 13
+_INDEX_ENTRIES, _LEAST_INDEX_ENTRIES = 1 << 22, 1 << 13
 
 _NO_LIMIT = 1 << 62
 _LINE_PARTS = 256
