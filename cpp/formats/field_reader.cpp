@@ -43,6 +43,7 @@ void list_names(JsonScanner& scanner, const std::string& prefix, int depth, std:
 
 const char* suitable_template(const std::vector<std::string>& names) {
   const auto has = [&names](const char* name) { return std::ranges::find(names, name) != names.end(); };
+  if (has("chosen") && has("rejected")) return "preference";
   if (has("messages") || has("conversations")) return "chat";
   if (has("instruction")) return "instruction";
   if (has("prompt")) return "completion";

@@ -14,11 +14,13 @@ from .catalog import Fields, Listing
 from .catalog.memory import MemoryItems
 from .errors import DataError, RecipeError
 from .host import Host
+from .recipe.templates import Preference
 from .templates import Encoding, NamedField
 
 _FIRST_RECORDS = 1000
 _FEW_RECORDS = 100
 _MOST_LISTED = 24
+_PROMPT_LIKE = ("question", "instruction", "input", "query", "context")
 
 
 def check_named_fields(
@@ -52,6 +54,23 @@ def has_field(listing: Listing, name: str) -> bool:
         return False
     with _first_records(listing, None) as records:
         return any(name in record for record in itertools.islice(records, _FEW_RECORDS))
+
+
+def check_implicit_prompt(source_name: str, listing: Listing, template: Preference) -> None:
+    """Pairs with no `prompt` are taken for whole texts, so a prompt under another name would be lost."""
+    if not template.is_paired or template.prompt or template.prompt_field or not can_look_into(listing):
+        return
+    with _first_records(listing, None) as records:
+        record = next(filter(None, records), {})
+    if "prompt" in record:
+        return
+    chosen = json.dumps(_values(record, template.chosen_field or "chosen"))
+    for name in _PROMPT_LIKE:
+        if isinstance(text := record.get(name), str) and json.dumps(text.strip())[1:-1] not in chosen:
+            warn(
+                f"source {source_name!r} has no field 'prompt', and its answers do not repeat its field "
+                f"{name!r}, which is not read. If that is the prompt, set `prompt_field: {name}`"
+            )
 
 
 def first_values(listing: Listing, name: str) -> list[Any]:

@@ -11,7 +11,7 @@ from typing import TypeVar
 from . import _core
 from .catalog import Listing, resolve
 from .errors import RecipeError
-from .first_records import check_named_fields, fields_to_read, has_field
+from .first_records import check_implicit_prompt, check_named_fields, fields_to_read, has_field
 from .host import Host
 from .recipe.checks import parse_option
 from .recipe.source import Holdout, Source
@@ -121,6 +121,8 @@ class Input:
         further += [NamedField(name, "keep", True) for name in keep]
         check_named_fields(self.name, self.listing, self.selection.named_fields)
         check_named_fields(self.name, self.listing, named_fields(self.template) + further)
+        if isinstance(self.template, Preference):
+            check_implicit_prompt(self.name, self.listing, self.template)
         fields = fields_to_read(self.listing, encoding) + [[named.name] for named in further]
         return dataclasses.replace(encoding, fields=fields, keep=tuple(keep))
 

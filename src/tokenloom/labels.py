@@ -40,15 +40,22 @@ def settle_labels(inputs: Sequence[Input]) -> None:
         for value in first_values(one.listing, template.label_field or "")
         if isinstance(value, int | float | str) and value == value and value != ""  # NaN is a missing value.
     }
-    has_names = not all(_INTEGER.fullmatch(text) or _FRACTION.fullmatch(text) for text in spellings)
-    has_fractions = not has_names and not all(map(_INTEGER.fullmatch, spellings))
-    named = [(one, template) for one, template in unsettled if has_names and not template.regression]
+    others = sorted(text for text in spellings if not _INTEGER.fullmatch(text))
+    fractions = [text for text in others if _FRACTION.fullmatch(text)]
+    names = [text for text in others if not _FRACTION.fullmatch(text)]
+    if names and fractions and any(template.regression is None for _, template in unsettled):
+        message = (
+            f"the labels hold both scores, such as {fractions[0]}, and names, such as {names[0]!r}. Give the "
+            "template `regression: true` for scores, where a name is a bad record, or `regression: false`"
+        )
+        raise RecipeError(printable(message))
+    named = [(one, template) for one, template in unsettled if names and not template.regression]
     classes = sorted({name for one, template in named for name in _names_in(one, template)})
     for one, template in unsettled:
-        if has_names and not template.regression:
+        if names and not template.regression:
             one.template = dataclasses.replace(template, classes=classes)
         elif template.regression is None:
-            one.template = dataclasses.replace(template, regression=has_fractions)
+            one.template = dataclasses.replace(template, regression=bool(fractions))
     if classes:
         listed = ", ".join(map(repr, classes[:_MOST_LISTED])) + ", ..." * (len(classes) > _MOST_LISTED)
         message = (

@@ -119,6 +119,21 @@ def test_a_field_that_is_passed_over_is_told_of(field, fix):
         list(loader_of([*records, {**records[0], field: "1"}], batch_size=128))
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_prompt_under_another_name_is_told_of():
+    asked = {"question": 'Sky "é"?', "chosen": " Blue.", "rejected": " Red."}
+    with pytest.warns(UserWarning, match="prompt_field: question"):
+        loader_of([asked])
+    assert texts(asked, tl.Preference(prompt_field="question"))[0] == ('Sky "é"?', " Blue." + END)
+    loader_of([{**asked, "prompt": "Sky?"}])
+    loader_of([{**asked, "chosen": [user('Sky "é"?'), BLUE], "rejected": [user('Sky "é"?'), RED]}])
+
+
+def test_pairs_without_a_template_are_told_which():
+    with pytest.raises(tl.DataError, match="template: preference"):
+        list(loader_of(make_pairs(1), None))
+
+
 def test_left_padding_and_source_ids():
     sources = [tl.Source(make_pairs(1, seed), name=f"s{seed}", template="preference") for seed in (0, 1)]
     keys = {"sources": sources, "seq_len": 64, "batch_size": 2, "shuffle": False, "source_ids": True}

@@ -160,6 +160,14 @@ def test_names_are_numbered_over_all_records_and_sources(tmp_path):
         assert loader.stats()["classes"] == ["a", "b", "m", "z"]
 
 
+def test_a_name_among_scores_does_not_turn_them_into_classes():
+    records = labelled("1.5", "N/A", "0.25")
+    with pytest.raises(tl.RecipeError, match=r"scores, such as 0\.25, and names, such as 'N/A'"):
+        labels_of(records)
+    assert labels_of(records, regression=False).tolist() == [1, 2, 0, -100]
+    assert labels_of(records, {"where": "label != 'N/A'"}, regression=True).tolist() == [1.5, 0.25, 0, 0]
+
+
 def test_where_and_text_come_first():
     records = labelled("yes", "-", "no")
     assert labels_of(records, {"where": "label != '-'"}).tolist() == [1, 0, -100, -100]

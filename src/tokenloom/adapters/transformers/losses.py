@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+import inspect
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import torch
 
 from ...loader.loader import stepper_of
+from ...recipe.objectives import MLM
+from ...recipe.recipe import Recipe
 from ..torch import Batch
 from . import trl
 from .evaluation import Evaluation
+from .model_fit import bare_model
 from .steps import Step
 
 if TYPE_CHECKING:
@@ -40,19 +44,14 @@ class Losses(_Trainer):  # type: ignore[misc]
 
     def _count_labels(self, batches: list[Batch]) -> Any:
         """What the loss of an update is divided by. The Trainer may count labels that are shifted out."""
-        if not batches or "labels" not in batches[0]:
-            return None
-        # Encoders take the mean themselves, though their `forward` accepts a count.
-        is_encoder = batches[0]["labels"].ndim == 1 or self._masks_tokens
-        if is_encoder and not self.compute_loss_func:
+        if not batches or "labels" not in batches[0] or self._has_loss_per_row(batches[0]):
             return None
         predicted = ({"labels": self._predicted(batch["labels"])} for batch in batches)
         return super().get_batch_samples(predicted, len(batches), self.args.device)[1]
 
     def _predicted(self, labels: torch.Tensor) -> torch.Tensor:
         """The labels without each row's first, where the model shifts them."""
-        is_encoder_decoder = getattr(getattr(self.model, "config", None), "is_encoder_decoder", False)
-        if labels.ndim == 1 or self._masks_tokens or is_encoder_decoder:
+        if self._has_encoder:
             return labels
         return torch.nn.functional.pad(labels[:, 1:], (1, 0), value=NO_LOSS)
 
@@ -68,9 +67,21 @@ class Losses(_Trainer):  # type: ignore[misc]
         return last if self.accelerator.sync_gradients else last.as_whole()
 
     @property
-    def _masks_tokens(self) -> bool:
+    def _recipe(self) -> Recipe:
         loader = self._evaluation.step.loader if self._evaluation else self.train_dataset
-        return bool(stepper_of(loader).plan.spec.order["objective"]["kind"] == "mlm")
+        return stepper_of(loader).plan.recipe
+
+    @property
+    def _has_encoder(self) -> bool:
+        is_encoder_decoder = getattr(getattr(self.model, "config", None), "is_encoder_decoder", False)
+        return is_encoder_decoder or isinstance(self._recipe.objective, MLM)
+
+    def _without_unnamed(self, inputs: Batch, names: Sequence[str] | None) -> Batch:
+        """Takes out those of `names` that the model's `forward` does not name."""
+        if not names:
+            return dict(inputs)
+        unwanted = set(names) - set(inspect.signature(bare_model(self.model).forward).parameters)
+        return {name: value for name, value in inputs.items() if name not in unwanted}
 
     def compute_loss(
         self,
@@ -82,8 +93,9 @@ class Losses(_Trainer):  # type: ignore[misc]
         """As the Trainer's, but filler adds nothing, and a batch with nothing to predict gives 0, not NaN."""
         if (step := self._step) is None:
             return super().compute_loss(model, inputs, return_outputs, num_items_in_batch)
-        trl_trainer = trl.trainer_name(self)
-        inputs = trl.fit_batch(trl_trainer, inputs) if trl_trainer else dict(inputs)
+        inputs = self._without_unnamed(inputs, self._recipe.keep)
+        if trl_trainer := trl.trainer_name(self):
+            inputs = trl.fit_batch(trl_trainer, inputs)
         if self._has_loss_per_row(inputs):
             result, weight = self._loss_per_row(model, inputs, return_outputs, step)
         elif "labels" in inputs:
@@ -93,21 +105,28 @@ class Losses(_Trainer):  # type: ignore[misc]
         return (result[0] * weight, result[1]) if return_outputs else result * weight
 
     def _has_loss_per_row(self, inputs: Batch) -> bool:
-        if "labels" in inputs:
-            return inputs["labels"].ndim == 1 and not self.compute_loss_func
-        return trl.trainer_name(self) is not None
+        return inputs["labels"].ndim == 1 if "labels" in inputs else trl.trainer_name(self) is not None
 
     def _loss_per_row(self, model: Any, inputs: Batch, return_outputs: bool, step: Step) -> tuple[Any, Any]:
         # A decoder scores a row at its last token that is not the model's own pad.
         if (pad := getattr(getattr(self.model, "config", None), "pad_token_id", None)) is not None:
             inputs["input_ids"] = inputs["input_ids"].masked_fill(inputs["attention_mask"] == 0, pad)
+        # The user's function divides by this count, so that it too gives the mean of one batch.
+        items = step.kept_rows if self.compute_loss_func and "labels" in inputs else None
+        with contextlib.ExitStack() as stack:
+            if items:
+                stack.enter_context(changed(self.args, average_tokens_across_devices=False))
+            if step.is_short:
+                stack.enter_context(changed(self.accelerator, gather=step.gather_uneven))
+                inputs = step.without_filler(inputs)
+            result = super().compute_loss(model, inputs, return_outputs, items)
         if self._evaluation:
             self._evaluation.weight = step.own_rows
-        if not step.is_short:
-            return super().compute_loss(model, inputs, return_outputs, None), 1
-        with changed(self.accelerator, gather=step.gather_uneven):
-            result = super().compute_loss(model, step.without_filler(inputs), return_outputs, None)
-        return result, 1 if self._evaluation else step.own_weight
+            return result, 1
+        assert self._training
+        # The ranks' losses are averaged, and so are an update's batches unless the function is the user's.
+        averaged = step.loader.dp_size * (1 if items else self._training.batches_in_update)
+        return result, averaged * step.own_rows / self._training.rows_in_update
 
     def _loss_per_label(self, model: Any, inputs: Batch, return_outputs: bool, items: Any) -> tuple[Any, Any]:
         count = (self._predicted(inputs["labels"]) != NO_LOSS).sum()
@@ -121,14 +140,33 @@ class Losses(_Trainer):  # type: ignore[misc]
         inputs["labels"] = inputs["labels"].masked_fill(empty, 0)
         if "attention_mask" in inputs:
             inputs["attention_mask"] = inputs["attention_mask"].masked_fill(empty, 1)
+        if self.label_smoother or self.compute_loss_func:
+            # The model gets no labels, of which it would make its decoder's inputs.
+            shift = getattr(bare_model(self.model), "prepare_decoder_input_ids_from_labels", None)
+            if shift and "decoder_input_ids" not in inputs:
+                inputs["decoder_input_ids"] = shift(labels=inputs["labels"])
         if items is not None:
             items = torch.as_tensor(items)
             items = items + (items == 0)
-        return super().compute_loss(model, inputs, return_outputs, items), ~empty
+        if items is None or self.compute_loss_func or not self._has_encoder:
+            return super().compute_loss(model, inputs, return_outputs, items), ~empty
+        # BERT and T5 accept the count, and still take the mean of one batch.
+        result = super().compute_loss(model, inputs, return_outputs, None)
+        return result, count / items * self._ranks_in_count
+
+    @property
+    def _ranks_in_count(self) -> float:
+        """Whose labels the Trainer has counted. Under DataParallel that may be one device's share."""
+        if self.args.average_tokens_across_devices:
+            return float(self.train_dataset.dp_size)
+        return float(1 / max(self.args.n_gpu, 1))
 
     def prediction_step(self, model: Any, inputs: Batch, *others: Any, **keywords: Any) -> Any:
         from accelerate.utils import recursively_apply
 
+        if self._evaluation and getattr(self.args, "predict_with_generate", False):
+            extras = [*(self._recipe.keep or ()), "source_ids", "document_ids"]  # `generate` refuses them.
+            inputs = self._without_unnamed(inputs, extras)
         loss, outputs, labels = super().prediction_step(model, inputs, *others, **keywords)
         if self._evaluation and loss is not None:
             self._evaluation.add_loss(loss)

@@ -24,10 +24,14 @@ _RECIPES = {
 }
 
 
+def bare_model(model: Any) -> Any:
+    model = getattr(model, "_orig_mod", model)  # From torch.compile.
+    return model.get_base_model() if hasattr(model, "get_base_model") else model  # From peft.
+
+
 def check_model(trainer: Any, plan: Plan) -> None:
     """It passes a model of no known kind, and a trainer whose user has written its `compute_loss`."""
-    model = getattr(trainer.model, "_orig_mod", trainer.model)  # From torch.compile.
-    model = model.get_base_model() if hasattr(model, "get_base_model") else model  # From peft.
+    model = bare_model(trainer.model)
     kind, wanted = _kind_of(model), _kind_for(plan)
     if kind is None or wanted is None or _has_own_loss(trainer):
         return

@@ -30,12 +30,7 @@ class Step:
         return len(range(self.loader.dp_rank, self.rows, self.loader.dp_size))
 
     @property
-    def own_weight(self) -> float:
-        """Turns the mean of the ranks' losses into the mean over the step's rows."""
-        return self.own_rows * self.loader.dp_size / self.rows
-
-    @property
-    def _kept(self) -> int:
+    def kept_rows(self) -> int:
         return max(self.own_rows, 1)  # The other ranks wait for this one's gradients.
 
     def without_filler(self, batch: Batch) -> Batch:
@@ -50,13 +45,13 @@ class Step:
 
     def _first_rows(self, value: Any) -> Any:
         if not isinstance(value, torch.Tensor):
-            return value[: self._kept] if isinstance(value, list) else value
-        return value.unflatten(0, (-1, self.loader.batch_size))[:, : self._kept].flatten(0, 1)
+            return value[: self.kept_rows] if isinstance(value, list) else value
+        return value.unflatten(0, (-1, self.loader.batch_size))[:, : self.kept_rows].flatten(0, 1)
 
     def with_filler(self, outputs: torch.Tensor) -> torch.Tensor:
         """The model's outputs for the rows that were kept, in the shape that a whole batch gives."""
-        lines = torch.arange(self.loader.batch_size).clamp(max=self._kept - 1)
-        return outputs.unflatten(0, (-1, self._kept))[:, lines].flatten(0, 1)
+        lines = torch.arange(self.loader.batch_size).clamp(max=self.kept_rows - 1)
+        return outputs.unflatten(0, (-1, self.kept_rows))[:, lines].flatten(0, 1)
 
     def gather_uneven(self, values: torch.Tensor) -> torch.Tensor:
         """In place of the accelerator's `gather`, which needs as many rows from each rank."""

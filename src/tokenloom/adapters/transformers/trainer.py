@@ -135,7 +135,8 @@ class TrainerMixin(Losses):
         return output._replace(num_samples=dataloader.rows)
 
     def _check_loader(self, loader: Loader) -> None:
-        args, recipe = self.args, stepper_of(loader).plan.recipe
+        plan = stepper_of(loader).plan
+        args, recipe = self.args, plan.recipe
         require_version("transformers", "5.0", "the mixin")
         replicas = args.world_size // (self.get_tp_size() * self.get_cp_size() * self.get_sp_size())
         misplaced = replicas == args.world_size and loader.dp_rank != args.process_index
@@ -146,7 +147,12 @@ class TrainerMixin(Losses):
                 'be repeated or left out. Pass dp_rank="auto", or with tensor or context parallelism the '
                 "data-parallel dp_rank and dp_size"
             )
-        check_model(self, stepper_of(loader).plan)
+        check_model(self, plan)
+        if recipe.is_indexed and plan.excluded and plan.spec.derived.get("label_kind"):
+            raise RecipeError(
+                "in the indexed order an excluded record leaves an empty row, which a classifier would be "
+                "scored on: use order: streaming, or a store from `tokenloom tokenize STORE --exclude FILE`"
+            )
         if recipe.ignore_index != NO_LOSS:
             raise RecipeError(f"the Trainer ignores only labels of {NO_LOSS}: leave ignore_index out")
         if recipe.boundaries and args.n_gpu > 1:

@@ -50,6 +50,7 @@ class Training(TrainerCallback):  # type: ignore[misc]
         self._epoch = self._step = 0
         self._batches_in_epoch = 0
         self.last_step = Step(loader, 0)  # Of the batch that was drawn last.
+        self.batches_in_update = self.rows_in_update = 0  # The rows are all ranks', without filler.
         # The position and epoch before the update that is under way, which are still the model's.
         self._before_update: tuple[Stepper, int] | None = None
         if checkpoint:
@@ -132,6 +133,8 @@ class Training(TrainerCallback):  # type: ignore[misc]
         if not drawn:
             return drawn
         self._before_update = before
+        self.batches_in_update = len(drawn)
+        self.rows_in_update = (len(drawn) - 1) * self._rows_per_batch + self.last_step.rows
         if len(drawn) < self._accumulation and not is_at_least("transformers", "5.27.1"):
             # These versions begin and end a step only where the epoch's batches are a multiple of this.
             if self._batches_in_epoch > len(drawn):
