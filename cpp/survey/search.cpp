@@ -15,6 +15,7 @@ namespace {
 using Status = RecordOutcome::Status;
 
 constexpr uint64_t kTokensPerJob = 1 << 20;
+constexpr uint64_t kJobsPerRelease = 32;  // What has been read stays resident until then.
 
 std::string excerpt_of(std::string_view text, ByteRange match) {
   constexpr size_t kAroundBytes = 30;
@@ -105,6 +106,7 @@ class Searcher {
     const uint64_t per_job = 1 + kTokensPerJob / (1 + documents.token_count() / std::max<uint64_t>(1, size));
     control_.in_parallel((size + per_job - 1) / per_job, documents.is_remote(), [&](uint64_t job) {
       search_stored(number, job * per_job, std::min(size, (job + 1) * per_job));
+      if ((job + 1) % kJobsPerRelease == 0) documents.release();
     });
     documents.release();
   }

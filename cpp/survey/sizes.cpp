@@ -18,6 +18,7 @@ using Status = RecordOutcome::Status;
 
 constexpr uint64_t kSampledStoreParts = 128;
 constexpr uint64_t kPartDocuments = 1 << 16;
+constexpr uint64_t kPartsPerRelease = 8;
 constexpr size_t kLengths = 4096;
 
 // Keeps the lengths whose keys are lowest: an even sample, whichever thread comes first.
@@ -185,6 +186,8 @@ std::vector<SourceSample> sample_sources(const LoaderOptions& options, std::span
     if (const auto& documents = options.sources[number].documents) {
       const auto [first, end] = stored_part(documents->size(), limits[number], part);
       meter.measure_stored(first, end);
+      // Each look into an index may leave megabytes of it resident.
+      if ((samples[number].parts.size() - part) % kPartsPerRelease == 1) documents->release();
     } else {
       meter.measure_split(limits[number]);
     }
