@@ -32,6 +32,8 @@ function(group_by_folder target)
   # GCC takes an included .cpp file for a header, where a private type would be a mistake.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
   get_target_property(sources ${target} SOURCES)
+  # Each template's encoder has its own `enum Field`.
+  list(FILTER sources EXCLUDE REGEX "/documents/[a-z_]*_encoders?\\.cpp$")
   foreach(source IN LISTS sources)
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(GET folder FILENAME group)

@@ -8,7 +8,7 @@ namespace tokenloom::jinja {
 namespace {
 
 // The slots of a macro's or a loop's node. Those of its variables are [kFirst, kEnd).
-enum OwnSlot : uint8_t { kFirst, kEnd, kLoop, kCaller = kLoop, kVarargs, kKwargs };
+enum OwnSlot : uint8_t { kFirst, kEnd, kLoopHandle, kCaller = kLoopHandle, kVarargs, kKwargs };
 // The children of a loop's node. The last three are there if it has a condition.
 enum LoopPart : uint8_t { kTarget, kIterable, kBody, kElse, kTestScope, kTestTarget, kTest };
 
@@ -115,7 +115,7 @@ void Interpreter::run_loop(const Node& node, Value iterable, int64_t depth) {
   bool ran_through = false;  // Jinja runs the `else` unless the body has once reached its end.
   for (size_t index = 0; has_item(loop, index); ++index) {
     loop.index = index;
-    slots_[node.slots[kLoop]] = handle;
+    slots_[node.slots[kLoopHandle]] = handle;
     assign(parts[kTarget], loop.items[index]);
     run(parts[kBody]);
     const Flow flow = std::exchange(flow_, Flow::kOnward);

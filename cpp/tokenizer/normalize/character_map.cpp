@@ -42,7 +42,7 @@ CharacterMap::CharacterMap(std::string_view bytes) {
       uint32_t child = base;
       is_ruled |= step(child, static_cast<char>(second)) != 0;
     }
-    if (is_ruled) flag_also({&first, 1});
+    if (is_ruled) flag_also(std::string(1, first));
   }
   find_stops();
 }

@@ -161,13 +161,15 @@ class Losses(_Trainer):  # type: ignore[misc]
             return float(self.train_dataset.dp_size)
         return float(1 / max(self.args.n_gpu, 1))
 
-    def prediction_step(self, model: Any, inputs: Batch, *others: Any, **keywords: Any) -> Any:
+    def prediction_step(self, *arguments: Any, **keywords: Any) -> Any:
         from accelerate.utils import recursively_apply
 
+        inputs = keywords["inputs"] if "inputs" in keywords else arguments[1]
         if self._evaluation and getattr(self.args, "predict_with_generate", False):
             extras = [*(self._recipe.keep or ()), "source_ids", "document_ids"]  # `generate` refuses them.
-            inputs = self._without_unnamed(inputs, extras)
-        loss, outputs, labels = super().prediction_step(model, inputs, *others, **keywords)
+            for name in inputs.keys() - self._without_unnamed(inputs, extras):
+                del inputs[name]
+        loss, outputs, labels = super().prediction_step(*arguments, **keywords)
         if self._evaluation and loss is not None:
             self._evaluation.add_loss(loss)
             if self._evaluation.step.is_short and self._has_loss_per_row(inputs):

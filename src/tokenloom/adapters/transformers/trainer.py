@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -32,22 +31,37 @@ class TrainerMixin(Losses):
     _stand_in: Any = None
     _last_training: Training | None = None
 
-    def __init__(self, *arguments: Any, **keywords: Any) -> None:
-        keywords = dict(**dict(zip(_parameter_names(type(self)), arguments, strict=False)), **keywords)
-        loader = keywords.get("train_dataset")
+    @trl.in_its_own_order
+    def __init__(
+        self,
+        model: Any = None,
+        args: Any = None,
+        data_collator: Any = None,
+        train_dataset: Any = None,
+        *others: Any,
+        **keywords: Any,
+    ) -> None:
+        leading = {
+            "model": model,
+            "args": args,
+            "data_collator": data_collator,
+            "train_dataset": train_dataset,
+        }
         if trl_trainer := trl.trainer_name(self):
-            trl.check_arguments(trl_trainer, keywords)
-        if not isinstance(loader, Loader):
-            super().__init__(**keywords)
-            return
-        if keywords.get("data_collator") is not None:
-            warn("data_collator is not applied to a loader's batches, which are whole already")
-        if keywords.get("args") is not None:
-            _adopt_batch_size(keywords["args"], loader)
-        # The Trainer would demand max_steps of a data set that has no len, and TRL's check its type.
-        self._stand_in = trl.stand_in(loader) if trl_trainer else None
-        super().__init__(**{**keywords, "train_dataset": self._stand_in})
-        self.train_dataset = loader
+            trl.check_arguments(trl_trainer, leading | keywords)
+        if has_loader := isinstance(train_dataset, Loader):
+            if data_collator is not None:
+                warn("data_collator is not applied to a loader's batches, which are whole already")
+            if args is not None:
+                _adopt_batch_size(args, train_dataset)
+            # The Trainer would demand max_steps of a data set that has no len, and TRL's check its type.
+            leading["train_dataset"] = self._stand_in = trl.stand_in(train_dataset) if trl_trainer else None
+        if trl_trainer:
+            super().__init__(**leading, **keywords)
+        else:
+            super().__init__(*leading.values(), *others, **keywords)
+        if has_loader:
+            self.train_dataset = train_dataset
 
     def _prepare_dataset(self, dataset: Any, *others: Any, **keywords: Any) -> Any:
         """TRL's trainers tokenize here, and offer no public way around it but for SFT."""
@@ -157,14 +171,6 @@ class TrainerMixin(Losses):
             raise RecipeError(f"the Trainer ignores only labels of {NO_LOSS}: leave ignore_index out")
         if recipe.boundaries and args.n_gpu > 1:
             raise RecipeError("DataParallel would cut the keys of `boundaries` apart: launch with torchrun")
-
-
-def _parameter_names(trainer: type) -> list[str]:
-    """Those of the trainer that the mixin goes before. TRL's have the data sets in other places."""
-    for base in trainer.__mro__[trainer.__mro__.index(TrainerMixin) + 1 :]:
-        if "train_dataset" in (parameters := inspect.signature(base).parameters):
-            return list(parameters)
-    raise RecipeError("the mixin goes before a trainer: `class MyTrainer(tl.torch.TrainerMixin, Trainer)`")
 
 
 def _adopt_batch_size(args: Any, loader: Loader) -> None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import functools
+import inspect
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from ..._log import warn
@@ -37,10 +39,26 @@ _REPLACED = {
 }
 
 
+def _base_of(trainer: object) -> type | None:
+    return next((base for base in type(trainer).__mro__ if base.__module__.startswith("trl.")), None)
+
+
 def trainer_name(trainer: object) -> str | None:
     """The trainer of TRL's that this one is built on."""
-    bases = type(trainer).__mro__
-    return next((base.__name__ for base in bases if base.__module__.startswith("trl.")), None)
+    return base.__name__ if (base := _base_of(trainer)) else None
+
+
+def in_its_own_order(initialize: Callable[..., None]) -> Callable[..., None]:
+    """Names the positional arguments of a trainer of TRL's. Some take `ref_model` second."""
+
+    @functools.wraps(initialize)
+    def with_names(trainer: object, *arguments: Any, **keywords: Any) -> None:
+        if (base := _base_of(trainer)) is None:
+            return initialize(trainer, *arguments, **keywords)
+        named = inspect.signature(base).bind_partial(*arguments).arguments
+        return initialize(trainer, **named, **keywords)
+
+    return with_names
 
 
 def check_arguments(name: str, keywords: Mapping[str, Any]) -> None:
