@@ -29,6 +29,7 @@ NO_LOSS = -100
 
 
 class Losses(_Trainer):  # type: ignore[misc]
+    control: Any
     _training: Training | None = None
     _evaluation: Evaluation | None = None
 

@@ -46,18 +46,18 @@ class Step:
     def _first_rows(self, value: Any) -> Any:
         if not isinstance(value, torch.Tensor):
             return value[: self.kept_rows] if isinstance(value, list) else value
-        return value.unflatten(0, (-1, self.loader.batch_size))[:, : self.kept_rows].flatten(0, 1)
+        return torch.unflatten(value, 0, (-1, self.loader.batch_size))[:, : self.kept_rows].flatten(0, 1)
 
     def with_filler(self, outputs: torch.Tensor) -> torch.Tensor:
         """The model's outputs for the rows that were kept, in the shape that a whole batch gives."""
         lines = torch.arange(self.loader.batch_size).clamp(max=self.kept_rows - 1)
-        return outputs.unflatten(0, (-1, self.kept_rows))[:, lines].flatten(0, 1)
+        return torch.unflatten(outputs, 0, (-1, self.kept_rows))[:, lines].flatten(0, 1)
 
     def gather_uneven(self, values: torch.Tensor) -> torch.Tensor:
         """In place of the accelerator's `gather`, which needs as many rows from each rank."""
         from accelerate.utils import gather_object
 
-        own = [torch.atleast_1d(values.detach()).cpu()] if self.own_rows else []
+        own = [values.detach().reshape(values.shape or 1).cpu()] if self.own_rows else []
         return torch.cat(gather_object(own)).to(values.device)
 
     def in_row_order(self, gathered: torch.Tensor) -> torch.Tensor:
@@ -65,5 +65,5 @@ class Step:
         ranks, size = self.loader.dp_size, self.loader.batch_size
         if gathered.shape[:1] not in ((ranks * size,), (2 * ranks * size,)):
             return gathered
-        by_part = gathered.unflatten(0, (ranks, -1, size)).movedim(0, 2)
+        by_part = torch.unflatten(gathered, 0, (ranks, -1, size)).movedim(0, 2)
         return by_part.flatten(1, 2)[:, : self.rows].flatten(0, 1)
