@@ -25,8 +25,10 @@ class Backtracker {
     marks[0] = kStart;
     for (size_t at = 0; at < text_.size();) {
       size_t end = at;
-      if (match(pattern, at, [&](size_t found) { return end = found, true; }))
+      if (match(pattern, at, [&](size_t found) { return end = found, true; })) {
         marks[at] = marks[end] = kStart;
+        search_start_ = end;
+      }
       at = end > at ? end : at + utf8::char_size(text_[at]);
     }
     marks.pop_back();
@@ -59,6 +61,8 @@ class Backtracker {
         return match(tree.parts[0], at, stop) && then(end);
       case Tree::Kind::kAhead:
         return match(tree.parts[0], at, stop) != tree.is_negated && then(at);
+      case Tree::Kind::kSearchStart:
+        return at == search_start_ && then(at);
       case Tree::Kind::kBehind:
         break;
     }
@@ -66,6 +70,7 @@ class Backtracker {
   }
 
   std::string_view text_;
+  size_t search_start_ = 0;
   size_t steps_ = 0;
 };
 

@@ -70,6 +70,13 @@ PRE_TOKENIZERS = {
     "deepseek-coder": steps(
         *map(split, ["[\r\n]", r"\s?\p{L}+", r"\s?\p{P}+", r"\s+$", "[一-龥ࠀ-一가-\ud7ff]+"]), digits(True)
     ),
+    "thousands-by-anchors": steps(
+        digits(False),
+        split(r"\p{Nd}{1,510}(?=(?>\p{Nd}{510})*(?:\P{Nd}|$))|\G\p{Nd}{510}"),
+        split(r"\A\p{Nd}{1,2}(?=\p{Nd}{3}+\z)"),
+        split(r"\A\p{Nd}{3}|\G\p{Nd}{3}"),
+        byte_level(),
+    ),
     "superbpe": steps(split(r"\p{N}+"), split(r"(?=(\d{3})+(?!\d))")),
     "words": steps({"type": "Whitespace"}, byte_level(add_prefix_space=True)),
 }

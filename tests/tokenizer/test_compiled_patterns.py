@@ -145,6 +145,7 @@ def test_what_would_take_a_backtracking_engine_hours(tmp_path, regex, text):
         (r"(a)\1", r"the escape \\1"),
         (r"(?<=ab)c", "a lookbehind of more than one"),
         (r"(?:a*|b)+", "a repeat of what may be empty"),
+        (r"\Ga*", "G in what may be empty"),
         (r"(?i:ss)", "case folding of one character to several"),
         (r"\p{InBasicLatin}", "the property"),
         (r"a{5000}", "more than 4,096 parts"),
@@ -153,7 +154,7 @@ def test_what_would_take_a_backtracking_engine_hours(tmp_path, regex, text):
         ("|".join(chr(0x4E00 + 2 * at) for at in range(300)), "more than 255 kinds"),
         ("[" + "a" * 20000 + "]", "more than 16,384 bytes"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_what_the_engine_does_not_take_goes_to_the_reference(tmp_path, regex, cause):
     path = write_file(tmp_path, tokenizer_file("byte_level", pre_tokenizer=steps(split(regex))))

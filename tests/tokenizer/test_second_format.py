@@ -60,7 +60,7 @@ def test_made_pipelines(tmp_path):
         *(tokenizer_file("byte_level", normalizer={"type": name}) for name in ("NFC", "NFD", "NFKC", "NFKD")),
         *(
             tokenizer_file("byte_level", pre_tokenizer=PRE_TOKENIZERS[name])
-            for name in ("cl100k", "cohere", "kimi")
+            for name in ("cl100k", "cohere", "kimi", "thousands-by-anchors")
         ),
         tokenizer_file("byte_level", pre_tokenizer=byte_level(add_prefix_space=True)),
         *(

@@ -38,7 +38,9 @@ struct Move {
   uint16_t flags;
 };
 
-Move choose_move(const Split& split, const Program::Walks& walks, uint16_t last_reader) {
+// `from_start` is the walk of a new match from here.
+Move choose_move(const Split& split, const Program::Walks& walks, Program::Walk from_start,
+                 uint16_t last_reader) {
   const auto move = [&](uint16_t reader, bool starts_piece) {
     const bool is_removed = split.behavior == Split::Behavior::kRemoved &&
                             is_delimiter(split, reader == Program::kEnd ? Stretch::kGap : Stretch::kMatch);
@@ -48,7 +50,7 @@ Move choose_move(const Split& split, const Program::Walks& walks, uint16_t last_
   if (last == Stretch::kMatch && walks.after(last_reader).reader != Program::kEnd) {
     return move(walks.after(last_reader).reader, false);
   }
-  const auto [outcome, reader] = walks.from_start();
+  const auto [outcome, reader] = from_start;
   // An empty match counts too, unless another has just ended.
   if (outcome != Program::kMatches || (reader == Program::kEnd && last == Stretch::kMatch)) {
     return move(Program::kEnd, cuts_between(split, last, Stretch::kGap));
@@ -114,6 +116,7 @@ std::vector<Cutter::Outlook> Cutter::build_backward(const Program& program, size
   std::vector<uint16_t> before;  // By outlook and letter.
   for (size_t number = 0; number < outlooks.size(); ++number) {
     if (outlooks.size() > most_outlooks || places > kMostStates) throw Unsupported("too many states");
+    check_interruption();
     std::vector<Program::Walks> walks(program.contexts());
     for (size_t context = 0; context < walks.size(); ++context) {
       walks[context] = program.walk(outlooks[number].outcomes, context);
@@ -142,20 +145,24 @@ void Cutter::build_forward(const Program& program, const Split& split, std::span
   const size_t per_context = program.readers() + 1;
   forward_.width = per_context * program.contexts();
   for (const Outlook& outlook : outlooks) {
-    const size_t row = forward_.next.size();
+    const auto state_after = [&](Move move) {
+      const size_t next =
+          outlook.context * per_context + (move.reader == Program::kEnd ? 0 : move.reader + 1);
+      return static_cast<uint16_t>(next << kFlagBits | move.flags);
+    };
     for (size_t context = 0; context < program.contexts(); ++context) {
       const Program::Walks walks = program.walk(outlook.outcomes, context);
-      for (size_t place = 0; place < per_context; ++place) {
-        const Move move =
-            choose_move(split, walks, place == 0 ? Program::kEnd : static_cast<uint16_t>(place - 1));
-        const size_t next =
-            outlook.context * per_context + (move.reader == Program::kEnd ? 0 : move.reader + 1);
-        forward_.next.push_back(static_cast<uint16_t>(next << kFlagBits | move.flags));
+      const Program::Walk after_match = program.walk(outlook.outcomes, context, true).from_start();
+      forward_.next.push_back(state_after(choose_move(split, walks, walks.from_start(), Program::kEnd)));
+      for (size_t reader = 0; reader < program.readers(); ++reader) {
+        forward_.next.push_back(
+            state_after(choose_move(split, walks, after_match, static_cast<uint16_t>(reader))));
       }
     }
     // A piece starts as if after a gap of removed characters, wherever the last one ended.
-    const uint16_t first_move = forward_.next[row];
-    forward_.next.insert(forward_.next.end(), forward_.width, first_move);
+    const Program::Walks first = program.walk(outlook.outcomes, 0, true);
+    forward_.next.insert(forward_.next.end(), forward_.width,
+                         state_after(choose_move(split, first, first.from_start(), Program::kEnd)));
   }
 }
 

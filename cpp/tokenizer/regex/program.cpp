@@ -57,6 +57,8 @@ uint16_t Program::add(const Tree& tree, uint16_t next, uint16_t depth, const Alp
       return add({Op::kEnter, add_part(0, add({Op::kLeave, next, depth})), depth});
     case kAhead:
       return add({Op::kAhead, next, add_part(0, kAcceptNode), tree.is_negated});
+    case kSearchStart:
+      return add({Op::kSearchStart, next});
     case kBehind:
       break;
   }
@@ -106,7 +108,7 @@ void Program::find_contexts(size_t letters) {
   }
 }
 
-Program::Walks Program::walk(const Outcomes& here, size_t context_before) const {
+Program::Walks Program::walk(const Outcomes& here, size_t context_before, bool is_search_start) const {
   Walks all;
   all.program_ = this;
   std::vector<Walk>& walks = all.of_nodes_;
@@ -129,6 +131,9 @@ Program::Walks Program::walk(const Outcomes& here, size_t context_before) const 
         break;
       case Op::kBehind:
         if (node.letters[context_letters_[context_before]] == node.is_negated) walk = {};
+        break;
+      case Op::kSearchStart:
+        if (!is_search_start) walk = {};
         break;
       case Op::kEnter:
         if (walk.outcome == static_cast<char>(node.other)) walk = {};

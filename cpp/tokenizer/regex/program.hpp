@@ -51,12 +51,12 @@ class Program {
   size_t contexts() const { return context_letters_.size(); }
   uint8_t context_of(size_t letter) const { return letter_contexts_[letter]; }
 
-  Walks walk(const Outcomes& here, size_t context_before) const;
+  Walks walk(const Outcomes& here, size_t context_before, bool is_search_start = false) const;
   // The outcomes at a letter, from the walks that start after it.
   Outcomes step_back(const Walks& after, size_t letter) const;
 
  private:
-  enum class Op : uint8_t { kAccept, kRead, kFork, kAhead, kBehind, kEnter, kLeave };
+  enum class Op : uint8_t { kAccept, kRead, kFork, kAhead, kBehind, kSearchStart, kEnter, kLeave };
   struct Node {
     Op op;
     uint16_t next = 0;

@@ -58,6 +58,8 @@ class Parser : SetParser {
   Tree take_all() {
     Tree tree = take_choice(0, true);
     if (!rest_.empty()) refuse("an unmatched parenthesis");
+    // The engines differ in where they search on after an empty match.
+    if (has_search_start_ && tree.can_be_empty()) refuse("\\G in what may be empty");
     return tree;
   }
 
@@ -165,6 +167,10 @@ class Parser : SetParser {
     if (is_at_any_of("(")) return take_group(depth);
     const CharSet before = std::exchange(last_folded_, {});
     if (const std::string_view anchor = take_anchor(); !anchor.empty()) return parse(anchor, dialect_);
+    if (take("\\G")) {
+      has_search_start_ = true;
+      return {.kind = kSearchStart};
+    }
     if (take(".")) return Tree::of(flags_.dot_takes_newline ? ~CharSet() : ~CharSet('\n'));
     if (take("[")) return Tree::of(take_class(0));
     if (std::optional<CharSet> set = take_named_set(false)) return Tree::of(std::move(*set));
@@ -230,6 +236,7 @@ class Parser : SetParser {
   }
 
   Flags flags_;
+  bool has_search_start_ = false;
   CharSet last_folded_;  // The literal just before, if its case is ignored.
 };
 

@@ -26,7 +26,8 @@ struct Tree {
     kRepeat,
     kAtomic,
     kAhead,
-    kBehind,  // The character before is one of `set`.
+    kBehind,       // The character before is one of `set`.
+    kSearchStart,  // \G: the last match ended here, or the text starts here.
   };
   static constexpr uint32_t kUnbounded = UINT32_MAX;
 
