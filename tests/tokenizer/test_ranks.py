@@ -55,6 +55,7 @@ def check(tokenizer, encoding, texts):
         assert tokenizer.decode(ids) == encoding.decode(ids)
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", REGEXES)
 def test_a_live_encoding(name):
     encoding = encoding_of(REGEXES[name])
@@ -77,7 +78,7 @@ def test_ranks_in_any_order(seed):
     check(tl.Tokenizer.load(encoding), encoding, [*texts, "".join(texts).replace(" ", "")])
 
 
-@pytest.mark.filterwarnings("ignore:.*not implemented natively")
+@pytest.mark.filterwarnings("ignore:.*(not implemented natively|does not match all text)")
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 41))])
 def test_random_patterns(seed):
     rng = random.Random(seed)
@@ -109,10 +110,18 @@ def test_real_ranks_on_the_edge_cases_and_the_corpus(data, vocabulary, name):
     check(tl.Tokenizer.load(encoding), encoding, edge_cases_and_corpus(data, 2_000_000))
 
 
+@pytest.mark.filterwarnings("ignore:.*does not match all text")
 def test_alternatives_that_tiktoken_rewrites():
     encoding = encoding_of("a+ab|a+c?")
     with pytest.warns(UserWarning, match="start with the same repeat"):
         check(tl.Tokenizer.load(encoding), encoding, ["aab"])
+
+
+@pytest.mark.filterwarnings("ignore:.*does not match all text")
+def test_a_match_that_must_follow_the_last():
+    tokenizer = tl.Tokenizer.load(encoding := encoding_of(r"\Ga|b", BYTES))
+    assert tokenizer.is_native and tokenizer.decode(tokenizer.encode("aa abaa a")) == "aabaa"
+    check(tokenizer, encoding, ["aa abaa a", " ab", "a<|é|>a"])
 
 
 def test_an_unknown_pattern_goes_to_tiktoken(monkeypatch):
@@ -164,18 +173,36 @@ def test_special_tokens_from_a_list_or_from_the_config(tmp_path, mapping):
         ({"path": SMALL_TOKENIZER}, tl.RecipeError, "`pattern` is only for a tiktoken rank file"),
         ({"special_tokens": {"<a>": -1}}, tl.RecipeError, "special_tokens"),
         ({"special_tokens": {"<a>": 100}}, tl.DataError, "'<a>' has the id 100, which is an ordinary"),
+        ({"path": "cl100k_base"}, tl.RecipeError, r"tiktoken.get_encoding\('cl100k_base'\)"),
+        (pickle.dumps(BYTES), tl.DataError, "is a pickle"),
         (rank_file(BYTES) + b"YWI=\n", tl.DataError, "made.tiktoken.*line 257"),
         (rank_file(BYTES) + b"YWI= 7\n", tl.DataError, "the same rank"),
         (rank_file(BYTES)[7:], tl.DataError, "the byte 0x00 has no token"),
         (rank_file(BYTES | {b"a" * 5000: 256}), tl.DataError, "limit of 4,096 bytes"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_mistakes(tmp_path, mapping, change, error, message):
     if isinstance(change, bytes):
         (tmp_path / "made.tiktoken").write_bytes(change)
     with pytest.raises(error, match=message):
         tl.Tokenizer.load(mapping | (change if isinstance(change, dict) else {}))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "lost"),
+    [("cl100k_base", "Helo"), (r"\w+|\s+", ",!'"), (".+", "\\\\n"), (r"(\w)\1|\w|\s", ",!'")],
+)
+@pytest.mark.filterwarnings("ignore:.*not implemented natively")
+def test_a_pattern_that_loses_text_is_pointed_out(mapping, pattern, lost):
+    with pytest.warns(UserWarning, match=f"does not match all text.*such as .{lost}"):
+        tl.Tokenizer.load(mapping | {"pattern": pattern})
+
+
+def test_two_texts_are_parted_by_the_eos():
+    source = tl.Source([{"text": "a", "second": "b"}], template=tl.Text(pair_field="second"))
+    (batch,) = tl.Loader(source, encoding_of(ranks=BYTES), 4)
+    assert batch["input_ids"].tolist() == [[97, 300_000, 98, 300_000]]
 
 
 def test_in_recipes_states_and_stores(tmp_path, mapping):

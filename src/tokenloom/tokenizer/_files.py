@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +20,8 @@ _RANKS = "tokenloom_ranks.json"
 # Looked for only where there is none of those.
 _RANKED = (_RANKS, "tekken.json", "tiktoken.model")
 _RANK_FILE_KEYS = ("pattern", "special_tokens")
+_TIKTOKEN_NAME = re.compile(r"(r50k|p50k|cl100k|o200k)_(base|edit|harmony)")
+_PICKLE = re.compile(rb"\x80[\x02-\x05]")
 _CONFIG = "tokenizer_config.json"
 _TOKEN_MAP = "special_tokens_map.json"
 _TEMPLATE = "chat_template.jinja"
@@ -55,6 +58,11 @@ def find(source: Any, settings: Mapping[str, Any]) -> tuple[Files, dict[str, Any
         if os.path.isdir(path):
             return _read(_vocabulary_in(path), settings), _read_object(path / _SETTINGS)
         return _read(path, settings), {}
+    if isinstance(source, str) and _TIKTOKEN_NAME.fullmatch(source):
+        raise RecipeError(
+            f"tokenizer: {source!r} is a name of `tiktoken`'s, and no file here. Give the object "
+            f"tiktoken.get_encoding({source!r}), or its rank file with `pattern` and `special_tokens`"
+        )
     if not isinstance(source, str) or not _could_be_on_hub(source):
         raise RecipeError(
             f"tokenizer: there is no file or folder {os.fspath(source)!r}. Give a tokenizer.json, a "
@@ -178,6 +186,11 @@ def named_templates(config: Mapping[str, Any]) -> dict[str, str]:
 def _read(path: Path, settings: Mapping[str, Any]) -> Files:
     name, content, config = str(path), _read_bytes(path), _read_config(path.parent)
     is_json = path.suffix.lower() == ".json" or (path.suffix != ".model" and content.startswith(b"{"))
+    if _PICKLE.match(content):
+        raise DataError(
+            f"{name} is a pickle, which tokenloom never opens, since one can run code. If you trust it, "
+            "give the object that pickle.load returns as the tokenizer"
+        )
     if path.suffix == ".tiktoken" or _ranks.is_rank_file(content):
         return _read_rank_file(name, content, config, settings)
     refuse_rank_file_keys(name, settings)
@@ -192,7 +205,7 @@ def _read_rank_file(name: str, content: bytes, config: dict[str, Any], settings:
         raise RecipeError(
             f"tokenizer: {name} is a tiktoken rank file, which does not say how to split a text. Give the "
             "model's regex and special tokens too: `tokenizer: {path: ..., pattern: ..., special_tokens: "
-            "{...}}`, or --tokenizer-pattern"
+            "{...}}`, or `tokenloom tokenize --tokenizer-pattern`"
         )
     # Appending the config's tokens, as for other formats, would close the gaps between their ids.
     listed = config.pop("added_tokens_decoder", None)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ..errors import RecipeError
+from . import _ranks
 from ._details import Details
 
 
@@ -82,8 +83,9 @@ def _expand(item: dict[str, Any], step: dict[str, Any]) -> list[Token]:
 
 
 def _from_marks(tokenizer: Details, is_pair: bool) -> list[Token]:
-    """A tokenizer.json that adds nothing gets only the marks that its user names. A .model has no form."""
-    has_eos = "eos" in tokenizer.settings or not tokenizer.files.is_json
+    """A tokenizer.json that adds nothing gets only the marks that its user names. Others have no form."""
+    files = tokenizer.files
+    has_eos = "eos" in tokenizer.settings or not files.is_json or _ranks.is_serialised(files.content)
     eos = tokenizer.eos_id if has_eos else None
     tokens = [(tokenizer.bos_id, 0), ("A", 0), (eos, 0), *([("B", 1), (eos, 1)] if is_pair else [])]
     return [Token(id, type) for id, type in tokens if id is not None]

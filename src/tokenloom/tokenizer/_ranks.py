@@ -25,28 +25,10 @@ _SPELLINGS = "".join(
 _MOST_TEKKEN_SPECIALS = 1_000_000
 # What a tekken.json that lists no special tokens starts with.
 _FIRST_TEKKEN_SPECIALS = (
-    *(
-        "<unk>",
-        "<s>",
-        "</s>",
-        "[INST]",
-        "[/INST]",
-        "[AVAILABLE_TOOLS]",
-        "[/AVAILABLE_TOOLS]",
-        "[TOOL_RESULTS]",
-    ),
-    *(
-        "[/TOOL_RESULTS]",
-        "[TOOL_CALLS]",
-        "[IMG]",
-        "<pad>",
-        "[IMG_BREAK]",
-        "[IMG_END]",
-        "[PREFIX]",
-        "[MIDDLE]",
-    ),
-    *("[SUFFIX]", "[SYSTEM_PROMPT]", "[/SYSTEM_PROMPT]", "[TOOL_CONTENT]"),
-)
+    "<unk>", "<s>", "</s>", "[INST]", "[/INST]", "[AVAILABLE_TOOLS]", "[/AVAILABLE_TOOLS]", "[TOOL_RESULTS]",
+    "[/TOOL_RESULTS]", "[TOOL_CALLS]", "[IMG]", "<pad>", "[IMG_BREAK]", "[IMG_END]", "[PREFIX]", "[MIDDLE]",
+    "[SUFFIX]", "[SYSTEM_PROMPT]", "[/SYSTEM_PROMPT]", "[TOOL_CONTENT]",
+)  # fmt: skip
 TEKKEN_CONFIG = {"bos_token": "<s>", "eos_token": "</s>", "pad_token": "<pad>", "unk_token": "<unk>"}
 
 
@@ -61,7 +43,7 @@ class Ranks(NamedTuple):
         self._check()
         split = {"type": "Split", "pattern": {"Regex": {"pattern": self.pattern, "syntax": "fancy_regex"}}}
         byte_level = {"type": "ByteLevel", "add_prefix_space": False, "use_regex": False}
-        vocab = {codecs.charmap_decode(token, None, _SPELLINGS)[0]: id for token, id in self.ids.items()}  # type: ignore[arg-type]
+        vocab = {codecs.charmap_decode(token, None, _SPELLINGS)[0]: id for token, id in self.ids.items()}
         file = {
             "version": _VERSION,
             "added_tokens": [

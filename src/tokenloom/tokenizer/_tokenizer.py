@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from ..errors import RecipeError
+from .._log import warn
+from ..errors import DataError, RecipeError
 from ..recipe.checks import whole_number
-from . import _files, _loading, _settings, _transformers
+from . import _files, _loading, _ranks, _settings, _transformers
 from ._batch import EncodedBatch
 from ._details import Details
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import ArrayLike, NDArray
+
+_ORDINARY_TEXT = "Hello, world! It's 12345.6%  (x_y)\r\n\n\tcafé cafe\u0301 Привет 日本語です。 🙂 "
 
 
 class Tokenizer:
@@ -70,7 +75,10 @@ class Tokenizer:
             saved, given = earlier.get("add_tokens", []), settings.get("add_tokens", [])
             loaded = _loading.load(files, saved, given, settings.get("extra_ids", 0))
         tokenizer = cls._of(Details(files, loaded, {**earlier, **settings}))
-        tokenizer._details.announce(is_new=not isinstance(source, Tokenizer))
+        is_new = not isinstance(source, Tokenizer)
+        tokenizer._details.announce(is_new)
+        if is_new and _ranks.is_serialised(files.content):
+            _warn_if_pattern_loses_text(tokenizer)
         return tokenizer
 
     @property
@@ -164,6 +172,18 @@ class Tokenizer:
 
 def details(tokenizer: Tokenizer) -> Details:
     return tokenizer._details
+
+
+def _warn_if_pattern_loses_text(tokenizer: Tokenizer) -> None:
+    """`tiktoken` leaves out what its pattern does not match, so a mistyped one would lose text unseen."""
+    with contextlib.suppress(DataError):  # The reference's failures are reported at the records.
+        kept = tokenizer.decode(tokenizer.encode(_ORDINARY_TEXT))
+        if lost := "".join(Counter(_ORDINARY_TEXT) - Counter(kept)):
+            warn(
+                f"tokenizer {details(tokenizer).files.name}: its pattern does not match all text, and what "
+                f"it misses is left out of every document, such as {lost[:12]!r}. Give the model's whole "
+                "regex as `pattern`; in YAML and in a shell, put it in single quotes"
+            )
 
 
 def _unpickle(files: _files.Files, settings: dict[str, Any]) -> Tokenizer:
