@@ -7,7 +7,6 @@
 #include "chat/jinja/operators.hpp"
 #include "documents/conversation_renderer.hpp"
 #include "documents/words.hpp"
-#include "tokenloom/json.hpp"
 #include "unicode/utf8.hpp"
 
 namespace tokenloom {
@@ -107,18 +106,14 @@ class Batch : ConversationRenderer {
     if (outcome.status != Status::kHeldOut) attach_warnings(warnings_, outcome, result_);
   }
 
-  // CSV has only text, so a number or a truth value may be spelled in a string.
   float read_margin() const {
     if (fields_.is_missing(kLabel) || fields_[kLabel].bytes.empty()) return Annotation().label;
-    try {
-      if (const auto margin = static_cast<float>(Json::parse(fields_[kLabel].bytes).as_double());
-          std::isfinite(margin))
-        return margin;
-    } catch (const DataError&) {  // NOLINT(bugprone-empty-catch): the message below says more.
-    }
-    fields_.reject(kLabel, "a finite number");
+    const auto margin = static_cast<float>(fields_.number(kLabel));
+    if (!std::isfinite(margin)) fields_.reject(kLabel, "a finite number");
+    return margin;
   }
 
+  // CSV has only text, so a truth value may be spelled in a string.
   float read_label() const {
     const std::string_view label = fields_.has(kLabel) ? fields_[kLabel].bytes : "";
     const auto is_among = [label](std::array<std::string_view, 5> spellings) {

@@ -1,8 +1,11 @@
 #include "documents/record_fields.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/hash.hpp"
+#include "json/decimal.hpp"
+#include "unicode/spaces.hpp"
 
 namespace tokenloom {
 
@@ -23,6 +26,11 @@ std::string_view RecordFields::text(size_t field) const {
   const FieldValue& value = values_[field];
   if (is_missing(field) || value.type == Type::kArray || value.type == Type::kObject) reject(field, "text");
   return value.bytes;
+}
+
+double RecordFields::number(size_t field) const {
+  const std::string_view spelling = has(field) ? without_spaces(values_[field].bytes) : "";
+  return spelling.empty() ? NAN : parse_double(spelling.substr(spelling[0] == '+')).value_or(NAN);
 }
 
 uint32_t RecordFields::lone_surrogates() const {

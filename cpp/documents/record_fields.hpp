@@ -29,6 +29,8 @@ class RecordFields {
   }
   // A string, or a number or boolean as the record spells it.
   std::string_view text(size_t field) const;
+  // NaN if it is none. CSV has only text, so a number may be spelled in a string, as `.5` or ` +1` are.
+  double number(size_t field) const;
   uint32_t lone_surrogates() const;
   [[noreturn]] void reject(size_t field, std::string_view expected) const;
 

@@ -19,16 +19,6 @@ enum Field : uint8_t { kFirst, kSecond, kLabel };
 
 constexpr double kMostClasses = 1 << 24;  // An annotation's float holds these exactly.
 
-// NaN if it is none. A table may hold its numbers as text.
-double number_in(std::string_view spelling) {
-  if (spelling == "true" || spelling == "false") return spelling == "true" ? 1 : 0;
-  try {
-    return Json::parse(spelling).as_double();
-  } catch (const DataError&) {
-    return NAN;
-  }
-}
-
 class TextPairEncoder final : public RecordEncoder {
  public:
   TextPairEncoder(std::shared_ptr<const Tokenizer> tokenizer, TextPairOptions options)
@@ -81,12 +71,8 @@ class TextPairEncoder final : public RecordEncoder {
     if (fields.is_missing(kLabel) || fields[kLabel].type >= FieldValue::Type::kArray)
       fields.reject(kLabel, "a label: one number or name");
     const std::string_view spelling = fields[kLabel].bytes;
-    if (!classes_.empty()) {
-      const auto found = classes_.find(spelling);
-      if (found == classes_.end()) reject(spelling, "is not among the template's `classes`");
-      return static_cast<float>(found->second);
-    }
-    const double number = number_in(spelling);
+    const double number = spelling == "true" ? 1 : spelling == "false" ? 0 : fields.number(kLabel);
+    if (!classes_.empty()) return place_among_classes(spelling, number);
     if (std::isnan(number))
       reject(spelling, "is no number: list the names of all classes in the template's `classes`");
     if (options_.is_regression) {
@@ -100,6 +86,17 @@ class TextPairEncoder final : public RecordEncoder {
              "list the labels in the template's `classes`");
     }
     return static_cast<float>(number);
+  }
+
+  float place_among_classes(std::string_view spelling, double number) const {
+    auto found = classes_.find(spelling);
+    // pandas writes the whole numbers of a column that has a gap as 1.0.
+    const bool is_whole = number == std::floor(number) && std::abs(number) < kMostClasses;
+    if (found == classes_.end() && is_whole) found = classes_.find(std::to_string(static_cast<int>(number)));
+    if (found != classes_.end()) return static_cast<float>(found->second);
+    reject(spelling,
+           std::string("is not among the template's `classes`") +
+               (is_whole ? ". If the labels are their classes' numbers already, remove that key" : ""));
   }
 
   [[noreturn]] static void reject(std::string_view label, std::string_view fault) {

@@ -20,8 +20,8 @@ from .templates import text_fields
 _MOST_NAMES = 10_000
 _MOST_BYTES_READ = 4 << 30
 _MOST_LISTED = 12
-_INTEGER = re.compile(r"-?(0|[1-9][0-9]*)|true|false")
-_FRACTION = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_INTEGER = re.compile(r" *[-+]?(0|[1-9][0-9]*) *|true|false")
+_FRACTION = re.compile(r" *[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)? *")
 
 
 def settle_labels(inputs: Sequence[Input]) -> None:
