@@ -19,6 +19,8 @@ from tokenloom.recipe.recipe import Recipe
     ("keys", "message"),
     [
         ({"seq_length": 3}, "unknown key 'seq_length'.*did you mean 'seq_len'"),
+        ({"group_by_length": 8}, "belongs in `layout: {kind: pad, group_by_length: ...}`"),
+        ({"targets_len": 8}, "belongs in `objective: {kind: prefix_lm or .* or seq2seq, targets_len"),
         ({"seq_len": None}, "needs 'seq_len'"),
         ({"seq_len": 0}, "seq_len must be at least 1"),
         ({"batch_size": "8"}, "batch_size must be a whole number, not '8'"),

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from ..recipe.checks import parse_settings
 from ..recipe.files import read_recipe
-from ..recipe.recipe import Recipe
+from ..recipe.recipe import Recipe, make_recipe
 
 
 def load_recipe(path: str) -> Recipe:
-    return parse_settings(read_recipe(path), Recipe, "the recipe")
+    return make_recipe(None, None, None, read_recipe(path))

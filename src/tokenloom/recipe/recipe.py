@@ -240,7 +240,20 @@ def make_recipe(sources: Any, tokenizer: Any, seq_len: Any, keys: Mapping[str, A
     """From the arguments of a loader, whose first three may be given by position."""
     first = {"sources": sources, "tokenizer": tokenizer, "seq_len": seq_len}
     given = {name: value for name, value in first.items() if value is not None}
+    _check_not_of_an_option(keys)
     return parse_settings({**given, **keys}, Recipe, "the recipe")
+
+
+def _check_not_of_an_option(keys: Mapping[str, Any]) -> None:
+    """Other libraries take `group_by_length` and the like at the top, where the nearest key would mislead."""
+    own = {field.name for field in fields(Recipe)}
+    for option_name, kinds in (("layout", LAYOUTS), ("objective", OBJECTIVES)):
+        for name in (name for name in keys if name not in own):
+            if owners := [cls.kind for cls in kinds if name in {field.name for field in fields(cls)}]:
+                raise RecipeError(
+                    f"unknown key {name!r} in the recipe: it belongs in "
+                    f"`{option_name}: {{kind: {' or '.join(owners)}, {name}: ...}}`"
+                )
 
 
 def show_keys(function: Function) -> Function:
