@@ -61,7 +61,9 @@ def make_trainer(folder, model, task, cls=Trainer):
 
 
 @pytest.mark.parametrize("task", ["mlm", "classes", "scores", "seq2seq"])
-def test_the_loss_falls(tmp_path, task):
+def test_the_loss_falls(tmp_path, monkeypatch, task):
+    # The records' texts say nothing of their classes, so here the second text is the class's name.
+    monkeypatch.setitem(TASKS, "classes", ({**PAIRS, "pair_field": "name"}, {"layout": LONGEST}))
     model = make_model(task)
     optimizer = torch.optim.Adam(model.parameters(), lr=0.02)
     losses = []
@@ -187,6 +189,30 @@ def test_generation_gives_a_line_for_each_row_and_takes_no_kept_field(tmp_path):
     expected = trainer.model.generate(inputs[0], attention_mask=inputs[1], max_length=4)
     assert found.predictions[:, :4].tolist() == expected.tolist()
     assert found.metrics["test_loss"] == pytest.approx(trainer.model(**batch).loss.item(), rel=1e-5)
+
+
+@pytest.mark.parametrize("label", ["name", None])
+def test_gpt2_classifies_texts_as_it_would_from_its_own_tokenizer(tmp_path, label):
+    """That gives no token_type_ids, and pads with the model's pad."""
+
+    class Strict(transformers.GPT2ForSequenceClassification):
+        def forward(self, input_ids, attention_mask, token_type_ids=None, labels=None):
+            return super().forward(
+                input_ids, attention_mask=attention_mask, token_type_ids=token_type_ids, labels=labels
+            )
+
+    config = make_model("causal").config
+    config.update({"num_labels": 3, "pad_token_id": 767, "resid_pdrop": 0, "embd_pdrop": 0, "attn_pdrop": 0})
+    source = tl.Source(make_records(5), template=tl.Text(field="a", pair_field="b", label_field=label))
+    loader = tl.torch.Loader(source, wordpiece(), 64, batch_size=5, shuffle=False, keep=["score"])
+    model, [batch] = Strict(config), loader
+    assert not batch["attention_mask"].all()
+    ids = batch["input_ids"].masked_fill(batch["attention_mask"] == 0, 767)
+    expected = model(ids, batch["attention_mask"], labels=batch.get("labels"))
+    trainer = Trainer(model, settings(tmp_path, max_steps=1), train_dataset=loader)
+    np.testing.assert_allclose(trainer.predict(loader).predictions, expected.logits.detach(), atol=1e-5)
+    if label:
+        assert trainer.train().training_loss == pytest.approx(expected.loss.item(), rel=1e-5)
 
 
 def test_a_classifier_is_not_scored_on_the_rows_of_excluded_records(tmp_path):

@@ -59,7 +59,8 @@ class Evaluation:
         if self.weight is None:
             return
         weight = torch.as_tensor(self.weight, device=loss.device).float().mean()
-        sums = torch.stack([loss.float() * weight, weight])
+        # The mean of no labels is NaN.
+        sums = torch.stack([loss.float().where(weight > 0, 0) * weight, weight])
         self._sums = sums if self._sums is None else self._sums + sums
 
     def mean_loss(self) -> float | None:

@@ -15,7 +15,7 @@ from ...recipe.recipe import Recipe
 from ..torch import Batch
 from . import trl
 from .evaluation import Evaluation
-from .model_fit import bare_model
+from .model_fit import bare_model, reads_types_as_words
 from .steps import Step
 
 if TYPE_CHECKING:
@@ -84,6 +84,16 @@ class Losses(_Trainer):  # type: ignore[misc]
         unwanted = set(names) - set(inspect.signature(bare_model(self.model).forward).parameters)
         return {name: value for name, value in inputs.items() if name not in unwanted}
 
+    def _prepare_inputs(self, inputs: Batch) -> Any:
+        if "token_type_ids" in inputs and self._step and reads_types_as_words(self.model):
+            inputs = {name: value for name, value in inputs.items() if name != "token_type_ids"}
+        return super()._prepare_inputs(inputs)
+
+    def _use_the_model_s_pad(self, inputs: Batch) -> None:
+        """A decoder scores a row at its last token that is not that."""
+        if (pad := getattr(getattr(self.model, "config", None), "pad_token_id", None)) is not None:
+            inputs["input_ids"] = inputs["input_ids"].masked_fill(inputs["attention_mask"] == 0, pad)
+
     def compute_loss(
         self,
         model: Any,
@@ -109,9 +119,7 @@ class Losses(_Trainer):  # type: ignore[misc]
         return inputs["labels"].ndim == 1 if "labels" in inputs else trl.trainer_name(self) is not None
 
     def _loss_per_row(self, model: Any, inputs: Batch, return_outputs: bool, step: Step) -> tuple[Any, Any]:
-        # A decoder scores a row at its last token that is not the model's own pad.
-        if (pad := getattr(getattr(self.model, "config", None), "pad_token_id", None)) is not None:
-            inputs["input_ids"] = inputs["input_ids"].masked_fill(inputs["attention_mask"] == 0, pad)
+        self._use_the_model_s_pad(inputs)
         # The user's function divides by this count, so that it too gives the mean of one batch.
         items = step.kept_rows if self.compute_loss_func and "labels" in inputs else None
         with contextlib.ExitStack() as stack:
@@ -166,10 +174,16 @@ class Losses(_Trainer):  # type: ignore[misc]
         from accelerate.utils import recursively_apply
 
         inputs = keywords["inputs"] if "inputs" in keywords else arguments[1]
-        if self._evaluation and getattr(self.args, "predict_with_generate", False):
-            extras = [*(self._recipe.keep or ()), "source_ids", "document_ids"]  # `generate` refuses them.
+        # Then the batch reaches the model by another way than `compute_loss`.
+        is_unlabelled = "token_type_ids" in inputs and "labels" not in inputs
+        if self._evaluation and (is_unlabelled or getattr(self.args, "predict_with_generate", False)):
+            extras = [*(self._recipe.keep or ()), "source_ids", "document_ids"]
             for name in inputs.keys() - self._without_unnamed(inputs, extras):
                 del inputs[name]
+            if is_unlabelled:
+                self._use_the_model_s_pad(inputs)
+            elif "labels" in inputs:
+                self._evaluation.weight = (self._predicted(inputs["labels"]) != NO_LOSS).sum()
         loss, outputs, labels = super().prediction_step(*arguments, **keywords)
         if self._evaluation and loss is not None:
             self._evaluation.add_loss(loss)

@@ -22,11 +22,17 @@ _RECIPES = {
     _ENCODER_DECODER: "objective: seq2seq with template: completion, or span_corruption or ul2",
     _CLASSIFIER: "a text template with a label_field",
 }
+_WITHOUT_TYPES = {"codegen", "ctrl", "gpt2", "gpt_bigcode", "gpt_neo", "gptj", "openai-gpt"}
 
 
 def bare_model(model: Any) -> Any:
     model = getattr(model, "_orig_mod", model)  # From torch.compile.
     return model.get_base_model() if hasattr(model, "get_base_model") else model  # From peft.
+
+
+def reads_types_as_words(model: Any) -> bool:
+    """GPT-2 and its kin embed `token_type_ids` as if they were ids, and their tokenizers give them none."""
+    return getattr(getattr(bare_model(model), "config", None), "model_type", None) in _WITHOUT_TYPES
 
 
 def check_model(trainer: Any, plan: Plan) -> None:
