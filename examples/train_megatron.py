@@ -1,5 +1,7 @@
 """A loop of your own on Megatron-Core's groups, with context parallelism. It needs no GPU.
 
+It is for Megatron-Core 0.16. In 0.21, `get_batch_on_this_cp_rank` also wants `dynamic_cp` and `cp_group`.
+
 torchrun --standalone --nproc-per-node 4 examples/train_megatron.py --context-parallel 2
 """
 

@@ -47,13 +47,21 @@ def take_a_step(folder, iteration):
         batch = utils.flatten_batch_for_packed_sequences(next(train))
         found[lanes] = {name: value[0].tolist() for name, value in batch.items()}
         assert next(validation)["tokens"].shape == next(validation)["tokens"].shape == (2, 32)
+        if lanes == 2:  # An interleaved pipeline has an iterator for each of a rank's stages.
+            train = [train, provider(None, vp_stage=1)[0]]
         checkpointing.maybe_save_dataloader_state(train, iteration + 1, args.dataloader_save)
     dist.barrier()
     global_vars.get_train_state().iteration = 7
     with pytest.raises(tl.StateError, match="--finetune"):
         provider(None)
+    args.skip_train = True
+    provider(None)
+    unpacked = tl.megatron.provider({**RECIPE, "boundaries": False}, {**RECIPE, "boundaries": False})
     with pytest.raises(tl.RecipeError, match="boundaries: true"):
-        tl.megatron.provider({**RECIPE, "boundaries": False})(None)
+        unpacked(None)
+    args.dataloader_inter_document_masking, args.reset_attention_mask = False, True
+    with pytest.warns(UserWarning, match="--reset-attention-mask has no effect"):
+        unpacked(None)
     args.dataloader_type = "single"
     with pytest.raises(tl.RecipeError, match="--dataloader-type external"):
         provider(None)

@@ -11,6 +11,11 @@ import tokenloom as tl
 
 RECIPE = {"sources": [make_texts("a", 60)], "tokenizer": SMALL_TOKENIZER, "seq_len": 32, "batch_size": 2}
 PACKED = {"boundaries": True, "layout": "best_fit", "pad_documents_to": 4, "max_segments": 3}
+UNFIT = {
+    "remove side: left": {"layout": tl.Pad(side="left")},
+    "remove width: longest": {"layout": tl.Pad(width="longest")},
+    "causal or fim": {"objective": tl.PrefixLM(decoder_only=True)},
+}
 
 
 def expected(**keys):
@@ -37,6 +42,7 @@ def take_batches():
     parallel_state.initialize_model_parallel(context_parallel_size=2)
     found["place"] = parallel_state.get_data_parallel_rank(), parallel_state.get_context_parallel_rank()
     found["uneven"] = refusal(boundaries=True), refusal(seq_len=30)
+    found["unfit"] = [refusal(**keys) for keys in UNFIT.values()]
     iterator = RerunDataIterator(tl.megatron.Loader(RECIPE))
     found["slice"] = as_arrays(get_batch_on_this_cp_rank(next(iterator)))
     found["packed"] = as_arrays(next(tl.megatron.Loader(RECIPE, **PACKED)))
@@ -98,6 +104,7 @@ def test_refusals_say_what_to_do(ranks):
     assert "call initialize_model_parallel" in ranks[0]["early"]
     packed, plain = ranks[0]["uneven"]
     assert "pad_documents_to to a multiple of 4" in packed and "seq_len to a multiple of 4" in plain
+    assert all(fix in message for fix, message in zip(UNFIT, ranks[0]["unfit"], strict=True))
 
 
 def test_the_example_learns_the_same_with_context_parallelism(ranks):
@@ -105,6 +112,5 @@ def test_the_example_learns_the_same_with_context_parallelism(ranks):
     assert ranks[0]["losses", 2] == pytest.approx(losses, rel=1e-4) and losses[-1] < losses[0]
 
 
-@pytest.mark.slow
 def test_megatron_lm_takes_the_provider_and_resumes_from_its_own_files(tmp_path):
     run_with("megatron-0.21", "megatron_lm_job", tmp_path)

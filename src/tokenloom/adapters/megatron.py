@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import glob
+import inspect
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
 
+from .._log import warn
 from ..errors import RecipeError, StateError
 from ..loader.loader import stepper_of
 from ..recipe.files import RecipeLike, override_recipe, read_recipe
@@ -16,6 +19,7 @@ from .pretraining import IGNORE_INDEX, positions_of, shifted_loader, with_seq_le
 from .torch import Batch
 
 _FOLDER = "tokenloom"  # Megatron wants a checkpoint's own folder empty when it starts to write.
+_FLAGS_OF_ITS_OWN_DATA = ("reset_attention_mask", "reset_position_ids", "eod_mask_loss")
 
 
 class Loader:
@@ -96,10 +100,12 @@ def provider(
         loader = _for_job(train, args, args.micro_batch_size)
         # Later releases keep the iteration apart from the arguments.
         state = global_vars.get_train_state() if hasattr(global_vars, "get_train_state") else args
-        if state.iteration > 0:
+        if state.iteration > 0 and not args.skip_train:
             loader.restore_state(_read_states(args.load, state.iteration), allow_changes)
         if args.save:
             args.dataloader_save = os.path.join(args.save, _FOLDER)
+            if vp_stage is not None:
+                _save_only_the_first_stage()
         if validation is None:
             if args.eval_iters:
                 raise RecipeError("there is no validation recipe: give one, or pass --eval-iters 0")
@@ -108,6 +114,19 @@ def provider(
         return loader, _endless(_for_job(validation, args, rows)), None
 
     return provide
+
+
+def _save_only_the_first_stage() -> None:
+    """An interleaved pipeline has a list of iterators, on which Megatron's saving fails. It has no hook."""
+    from megatron.training import checkpointing
+
+    save = inspect.unwrap(checkpointing.maybe_save_dataloader_state)
+
+    @functools.wraps(save)
+    def save_first(iterator: Any, *others: Any, **keywords: Any) -> None:
+        save(iterator[0] if isinstance(iterator, list) else iterator, *others, **keywords)
+
+    checkpointing.maybe_save_dataloader_state = save_first
 
 
 def _for_job(recipe: RecipeLike, args: Any, rows: int) -> Loader:
@@ -122,6 +141,12 @@ def _for_job(recipe: RecipeLike, args: Any, rows: int) -> Loader:
             "Megatron keeps documents apart only with --sft or --dataloader-inter-document-masking, and then "
             "needs their edges: give one of those flags and boundaries: true, or neither"
         )
+    for name in _FLAGS_OF_ITS_OWN_DATA:
+        if getattr(args, name, False) and not packed:
+            warn(
+                f"--{name.replace('_', '-')} has no effect on a recipe's batches. To keep documents apart, "
+                "give the recipe boundaries: true, and pass --dataloader-inter-document-masking"
+            )
     return Loader(with_seq_len(keys, args.seq_length), batch_size=rows)
 
 

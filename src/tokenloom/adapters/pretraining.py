@@ -8,6 +8,9 @@ from typing import Any
 import torch
 
 from ..errors import RecipeError
+from ..loader.loader import stepper_of
+from ..recipe.layouts import pads_left, varies_in_width
+from ..recipe.objectives import Denoising
 from .torch import Batch, Loader
 
 IGNORE_INDEX = -100
@@ -25,7 +28,20 @@ def with_seq_len(keys: Mapping[str, Any], seq_len: int) -> dict[str, Any]:
 
 def shifted_loader(keys: Mapping[str, Any], **settled: Any) -> Loader:
     """A loader of next-token targets. `settled` replaces the recipe's keys."""
-    return Loader.from_recipe(keys, next_token_targets=True, ignore_index=IGNORE_INDEX, **settled)
+    loader = Loader.from_recipe(keys, next_token_targets=True, ignore_index=IGNORE_INDEX, **settled)
+    recipe = stepper_of(loader).plan.recipe
+    if pads_left(recipe.layout):
+        raise RecipeError(
+            "this trainer takes no attention mask, and would attend to the padding: remove side: left"
+        )
+    if varies_in_width(recipe.layout):
+        raise RecipeError("this trainer takes only rows of seq_len tokens: remove width: longest")
+    if isinstance(recipe.objective, Denoising):
+        raise RecipeError(
+            f"this trainer takes only rows of seq_len tokens, and those of {recipe.objective.kind!r} "
+            "are wider by targets_len: use objective causal or fim"
+        )
+    return loader
 
 
 def positions_of(batch: Batch) -> torch.Tensor:
