@@ -133,8 +133,8 @@ def test_what_is_no_whole_store_does_not_open(folder, tmp_path):
     with pytest.raises(tl.DataError, match=f"{shard.name}: the shard is damaged"):
         tl.Store(folder)
     manifest = folder / "tokenloom-store.json"
-    manifest.write_text(manifest.read_text().replace('"version": 1', '"version": 3'))
-    with pytest.raises(tl.DataError, match=r"version 3.*Upgrade"):
+    manifest.write_text(manifest.read_text().replace('"version": 1', '"version": 4'))
+    with pytest.raises(tl.DataError, match=r"version 4.*Upgrade"):
         tl.Store(folder)
     for content in ("", "[]", "{}", "[" * 100_000):
         manifest.write_text(content)
