@@ -50,15 +50,17 @@ void bind_matchers(nb::module_& module) {
       .def_ro("records", &BenchmarkRuns::records)
       .def_ro("short_records", &BenchmarkRuns::short_records);
   bind_job<BenchmarkRuns>(module, "BenchmarkJob");
-  module.def("read_benchmark",
-             [](const std::vector<Handle<RecordInput>>& held, size_t words, size_t threads) {
-               return start(threads, [held, words](JobControl& control) {
-                 std::vector<const RecordInput*> inputs;
-                 inputs.reserve(held.size());
-                 for (const auto& input : held) inputs.push_back(input.shared.get());
-                 return read_benchmark(inputs, words, control);
-               });
-             });
+  module.def(
+      "read_benchmark",
+      [](const std::vector<Handle<RecordInput>>& inputs, std::vector<bool> has_header, size_t words,
+         const std::optional<Handle<Tokenizer>>& tokenizer, size_t threads) {
+        Benchmark benchmark = {{}, std::move(has_header), words, tokenizer ? tokenizer->shared : nullptr};
+        for (const auto& input : inputs) benchmark.inputs.push_back(input.shared);
+        return start(threads,
+                     [benchmark](JobControl& control) { return read_benchmark(benchmark, control); });
+      },
+      nb::arg("inputs"), nb::arg("has_header"), nb::arg("words"), nb::arg("tokenizer").none(),
+      nb::arg("threads"));
 }
 
 void bind_search(nb::module_& module) {

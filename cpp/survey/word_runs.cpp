@@ -150,13 +150,11 @@ class WordRunMatcher final : public Matcher {
 
 }  // namespace
 
-size_t hash_word_runs(std::string_view text, size_t words, std::vector<uint64_t>& hashes) {
-  const size_t before = hashes.size();
+void hash_word_runs(std::string_view text, size_t words, std::vector<uint64_t>& hashes) {
   find_run(text, words, [&hashes](uint64_t hash) {
     hashes.push_back(hash);
     return false;
   });
-  return hashes.size() - before;
 }
 
 std::shared_ptr<const Matcher> word_run_matcher(std::vector<uint64_t> hashes, size_t words) {

@@ -11,8 +11,8 @@ namespace tokenloom {
 
 constexpr size_t kMostRunWords = 1000;
 
-// Appends a hash of each run of `words` consecutive words, and returns how many there are.
-size_t hash_word_runs(std::string_view text, size_t words, std::vector<uint64_t>& hashes);
+// Appends a hash of each run of `words` consecutive words.
+void hash_word_runs(std::string_view text, size_t words, std::vector<uint64_t>& hashes);
 
 // Matches a text that holds any of these runs.
 std::shared_ptr<const Matcher> word_run_matcher(std::vector<uint64_t> hashes, size_t words);

@@ -55,3 +55,11 @@ def test_stats_counts_the_batches_as_they_are(run, tmp_path, task):
     assert sum(one["loss"] for one in positions.values()) == sum(len(row.get("labelled", ())) for row in rows)
     run(task, "stats", "--html", tmp_path / "report.html")
     assert "[SEP]" in (tmp_path / "report.html").read_text()
+
+
+def test_stats_does_not_say_that_labelled_rows_have_no_loss(run, tmp_path):
+    _, shown = run("classes", "stats", "--html", tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "(pad, classification)" in shown and "loss" not in shown
+    assert "trained on each row's label" in page and "with loss" not in page and "without loss" not in page
+    assert "with loss" in run("mlm", "stats")[1]

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from support.data import write_jsonl
+from support.encoders import WORDPIECE
 from support.inspection import command, found, write_recipe
 from support.stores import make_texts, tokenize
 
@@ -136,3 +137,42 @@ def test_what_cannot_match_is_told_and_a_bad_record_is_named(tmp_path):
     benchmark.write_text('{"q": "a"}\n{"q": oops}\n')
     result = command("find", recipe, "--overlap", benchmark)
     assert result.status == 1 and "benchmark.jsonl:2" in result.err
+    benchmark.write_text("")
+    assert "the benchmark has no record" in command("find", recipe, "--overlap", benchmark).err
+
+
+@pytest.mark.parametrize("kind", ["store", "mlm", "labels"])
+def test_a_tokenizer_that_changes_the_text_hides_nothing_and_invents_nothing(tmp_path, kind):
+    """It takes off accents, spaces out apostrophes, and has no token for Georgian."""
+    question = "The farmer's café isn't near the river, and it's ღ far from the bridge that we don't cross"
+    texts = [f"Quiz: {question}", "ბ " * 20, "Nothing to see"]
+    source = write_jsonl(tmp_path / "corpus.jsonl", [{"text": text, "n": 1} for text in texts])
+    keys = {"tokenizer": WORDPIECE, "objective": "mlm"}
+    if kind == "store":
+        tokenize(source, out=(source := tmp_path / "store"), tokenizer=WORDPIECE)
+    elif kind == "labels":
+        source = {"path": source, "template": {"kind": "text", "label_field": "n", "classes": [0, 1]}}
+        del keys["objective"]
+    benchmark = write_jsonl(tmp_path / "benchmark.jsonl", [question, "ღ " * 20])
+    result = found("find", write_recipe(tmp_path, sources=[source], **keys), "--overlap", benchmark)
+    assert [match["line"] for match in result["matches"]] == [1]
+
+
+@pytest.mark.parametrize(("suffix", "separator"), [("csv", ","), ("tsv", "\t")])
+def test_a_table_with_no_header_keeps_its_first_question(tmp_path, suffix, separator):
+    other = " ".join(reversed(WORDS))
+    (benchmark := tmp_path / f"quiz.{suffix}").write_text(
+        "".join(separator.join([f'"{text}"', "8", "8", ""]) + "\n" for text in (QUESTION, other))
+    )
+    assert lines_found(tmp_path, [QUESTION, "a", other], benchmark) == [1, 3]
+
+
+@pytest.mark.parametrize("job", ["find", "stats"])
+def test_a_source_is_never_written_over(tmp_path, job):
+    (folder := tmp_path / "corpus").mkdir()
+    before = (file := write_jsonl(folder / "a.jsonl", [QUESTION])).read_bytes()
+    benchmark = write_jsonl(tmp_path / "benchmark.jsonl", [QUESTION])
+    flags = ["--overlap", benchmark, "--out"] if job == "find" else ["--html"]
+    result = command(job, write_recipe(tmp_path, sources=[folder]), *flags, file)
+    assert result.status == 2 and "would overwrite a source's data" in result.err
+    assert file.read_bytes() == before

@@ -252,6 +252,39 @@ def test_a_run_that_ends_early_is_flagged(tmp_path, stores):
     assert "ends the run before 1B" in plan["flags"][0]["message"]
 
 
+@pytest.mark.parametrize("order", ["indexed", "streaming"])
+def test_every_way_of_ending_early_is_flagged_and_told(tmp_path, stores, order, caplog):
+    def check(source, words, told, **keys):
+        recipe = write_recipe(tmp_path, order=order, **keys)
+        [flag] = [flag for flag in found("plan", recipe)["flags"] if "ends the run" in flag["message"]]
+        assert (flag["source"], flag["kind"]) == (source, "runs_out") and words in flag["message"]
+        caplog.clear()
+        counts_by_phase(recipe, [2**62])
+        assert told in caplog.text
+
+    a, b = ({"name": name, "path": stores[0]} for name in "ab")
+    check("a", "since `epochs` is 1", "before max_tokens", sources=[a], max_tokens="1B")
+    for stop, source in (("each_once", "b"), ("first_exhausted", "a"), ("all_exhausted", "b")):
+        weighted = [a | {"weight": 3}, b | {"weight": 1}]
+        check(source, "before 1B", "epochs (2)", sources=weighted, stop=stop, epochs=2, max_tokens="1B")
+    for last, words in (("3M", "before 3M: it stops at 500K"), (None, "before its last phase")):
+        mixes = {"500K": {"a": 1, "b": 1}, "2M": {"a": 1}, last: {"b": 1}}
+        phases = [{"until": until, "mix": mix} for until, mix in mixes.items()]
+        check("a", words, "every source of phase 2", sources=[a | {"max_epochs": 1}, b], phases=phases)
+    assert flags(tmp_path, sources=[a], max_tokens=1000, order=order) == []
+
+
+@pytest.mark.parametrize(
+    "keys", [{}, {"epochs": None, "max_rows": 50}, {"mix": {"none": 1, "a": 1}, "max_rows": 50}]
+)
+def test_a_source_with_nothing_in_it_is_called_an_error_where_it_is_one(tmp_path, keys):
+    file = write_jsonl(tmp_path / "a.jsonl", [{"text": "a", "n": 1}])
+    sources = [{"name": "none", "path": file, "where": "n > 1"}, {"name": "a", "path": file}]
+    recipe = write_recipe(tmp_path, sources=sources, **keys)
+    is_foretold = "error" in found("plan", recipe)["flags"][0]["message"]
+    assert is_foretold == bool(command("stats", recipe).status) == bool(keys)
+
+
 def test_an_endless_run_is_shown_until_every_source_has_been_read(tmp_path, stores):
     sources = [{"name": "a", "path": stores[0], "weight": 9}, {"name": "b", "path": stores[0], "weight": 1}]
     plan = found("plan", write_recipe(tmp_path, sources=sources, epochs=None))

@@ -39,6 +39,11 @@ def test_fifty_sources_keep_their_colours_and_the_flags_come_first(tmp_path, gro
         != []
     )
 
+    assert len(re.findall('<tr class="[a-z]+ flagged">', page)) == len(
+        {flag.split(MARKUP)[0] for flag in flags}
+    )
+    assert "<th>capped at</th>" in page and "<th>error</th>" not in page
+
     chart = re.search("<svg.*?</svg>", page, re.S)[0]
     assert re.findall(">(phase .)<", chart) == ["phase 1", "phase 2", "phase 3"]
     bands = re.findall(r'<rect fill="(#\w{6})" x="0.000%".*?<title>(s\d+)', chart)

@@ -55,7 +55,7 @@ def _text(text: str) -> str:
 
 
 def run(args: argparse.Namespace, console: Console) -> None:
-    from ..inspection.recipes import load_recipe
+    from ..inspection.recipes import check_not_a_source, load_recipe
     from ..survey import search
 
     for flag, needed in (("rows", "text"), ("words", "overlap"), ("out", "overlap")):
@@ -69,6 +69,8 @@ def run(args: argparse.Namespace, console: Console) -> None:
                 f"--out {args.out} is not a regular file: give one, or take the ids from --json"
             )
     recipe = load_recipe(args.recipe)
+    if args.out is not None:
+        check_not_a_source("--out", args.out, recipe)
     if args.text is not None:
         found = search.find_text(recipe, args.text, args.rows, console.progress)
     else:
@@ -105,6 +107,8 @@ def _render(found: dict[str, Any], out: str | None) -> str:
         f"share {found['words']} words in a row with the benchmark" if "words" in found else "hold the text"
     )
     summary = [f"{found['documents']:,} of {counted(found['documents_searched'], 'document')} {what}."]
+    if not blocks and "words" not in found:
+        summary.append("Case, punctuation and white space count.")
     if len(blocks) < found["documents"]:
         summary.append(f"These are the first {len(blocks)}; --json lists {len(found['matches']):,}.")
     if "rows_searched" in found:

@@ -69,9 +69,11 @@ def _of_store(args: argparse.Namespace, console: Console) -> _Findings:
 
 def _of_recipe(args: argparse.Namespace, console: Console) -> _Findings:
     from ..inspection import page, run_stats
-    from ..inspection.recipes import load_recipe
+    from ..inspection.recipes import check_not_a_source, load_recipe
 
     recipe = load_recipe(args.path)
+    if args.html is not None:
+        check_not_a_source("--html", args.html, recipe)
     most = args.rows or run_stats.default_rows(recipe.seq_len)
     return run_stats.measure_run(
         recipe, most, page.SAMPLES if args.html else 0, partial(console.progress, "measuring")

@@ -95,7 +95,11 @@ def _mix_chart(
         ticks=[
             (25 * n, f"{spell(rows * n // 4)} {unit}" if n == 4 else spell(rows * n // 4)) for n in range(5)
         ],
-        legend=[(colours[part.members[0]], one_line(part.name)) for part in parts],
+        legend=[
+            (colours[part.members[0]], one_line(part.name))
+            for part in parts
+            if any(map(points[-1][1].get, part.members))
+        ],
     )
     roomiest: dict[str, Bar] = {}
     for (first, before), (end, now) in itertools.pairwise([(0, {}), *points]):
@@ -121,10 +125,14 @@ def _mix_chart(
     return chart
 
 
-def positions(counts: dict[str, int]) -> list[Bar]:
+def positions(name: str, counts: dict[str, int]) -> list[Bar]:
     loss = min(counts["loss"], counts["all"] - counts["padding"])
     parts = {"loss": loss, "no-loss": counts["all"] - counts["padding"] - loss, "padding": counts["padding"]}
-    names = {"loss": "with loss", "no-loss": "without loss", "padding": "padding"}
+    names = {
+        "loss": "with loss",
+        "no-loss": "text" if name == "inputs" else "without loss",
+        "padding": "padding",
+    }
     bars, left = [], 0.0
     for part, count in parts.items():
         if not count:

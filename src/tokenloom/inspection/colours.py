@@ -7,7 +7,7 @@ from typing import Any
 
 from .forecast_tables import parts_of
 
-_FIRST_HUES = (215, 29, 174, 334, 258, 51, 199, 110)
+_FIRST_HUES = (215, 29, 174, 334, 258, 51, 110, 292)
 _HUE_SHIFT = 23  # Of each further round through those.
 _MEMBER_LIGHTNESS = (0.52, 0.68, 0.42, 0.60, 0.76)
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from .._log import abbreviate
 from .row_text import one_line
-from .tables import counted, epochs_text, percent
+from .tables import Table, counted, epochs_text, percent
 
 Forecast = dict[str, Any]
 
@@ -52,7 +52,7 @@ def scope(forecast: Forecast) -> str:
     rows = f"{counted(forecast['rows'], 'row')} of {forecast['seq_len']:,}"
     size = f"{rows} ({abbreviate(forecast['tokens'])} tokens) in the {forecast['order']} order"
     if forecast["endless"]:
-        return f"The run is endless. Shown are its first {size}, by when each source has been read through."
+        return f"The run is endless. Shown is its start, until each source has been read through: {size}."
     return f"The run has {'about ' * (not forecast['exact_rows'])}{size}."
 
 
@@ -64,11 +64,18 @@ def phase_title(forecast: Forecast, number: int) -> str:
     return f"Phase {number + 1}: {start} to {abbreviate(phase['until'])} tokens"
 
 
-RUN_COLUMNS = ["tokens", "error", "drawn", "share", "epochs", "capped at"]
+_RUN_COLUMNS = ["tokens", "error", "drawn", "share", "epochs", "capped at"]
 PHASE_COLUMNS = ["asked", "share", "drawn", "epochs"]
 
 
-def run_cells(forecast: Forecast, line: Line) -> list[str]:
+def run_table(forecast: Forecast, lines: list[Line]) -> Table:
+    """Without the names, and without a column that is empty."""
+    rows = [_run_cells(forecast, line) for line in lines]
+    columns = [column for column in zip(_RUN_COLUMNS, *rows, strict=True) if any(column[1:])]
+    return [list(cells) for cells in zip(*columns, strict=True)]
+
+
+def _run_cells(forecast: Forecast, line: Line) -> list[str]:
     members = [forecast["sources"][name] for name in line.sources]
     tokens, error, drawn = (
         sum(own[key] or 0 for own in members) for key in ("tokens", "tokens_error", "drawn")

@@ -10,10 +10,11 @@ from .stats_text import aligned
 def render(forecast: Forecast) -> str:
     flags = "\n".join(f"  {name} {message}" for name, message in tables.flag_lines(forecast))
     lines = list(tables.lines_of(forecast["sources"]))
-    whole = [[_label(line), *tables.run_cells(forecast, line)] for line in lines]
+    labels = ["source", *map(_label, lines)]
+    whole = [[label, *cells] for label, cells in zip(labels, tables.run_table(forecast, lines), strict=True)]
     sections = [
         f"Flags\n{flags}" if flags else tables.NO_FLAGS,
-        f"{tables.scope(forecast)}\n{aligned([['source', *tables.RUN_COLUMNS], *whole])}",
+        f"{tables.scope(forecast)}\n{aligned(whole)}",
     ]
     for number, phase in enumerate(forecast["phases"] if len(forecast["phases"]) > 1 else ()):
         own = [[_label(line), *cells] for line in lines if (cells := tables.phase_cells(phase, line))]

@@ -86,6 +86,7 @@ def measure_run(
         "seq_len": recipe.seq_len,
         "layout": plain(plan.layout),
         "objective": plain(recipe.objective),
+        "row_label": plan.spec.derived.get("label_kind") or None,
         "mix_by": recipe.mix_by,
         "order": recipe.order.kind,
         "weighted": recipe.weighted,

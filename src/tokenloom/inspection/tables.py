@@ -34,6 +34,7 @@ _EXCEPTIONS = {
     "tool_calls_omitted": "tool calls that the chat template left out",
     "tools_omitted": "tools that the chat template left out",
 }
+_TASKS = {"class": "classification", "score": "regression"}  # By the kind of a row's label.
 _LENGTH_COLUMNS = {"min": "min", "p10": "10%", "p50": "median", "p90": "90%", "p99": "99%", "max": "max"}
 
 
@@ -62,10 +63,8 @@ def scope(stats: Stats) -> str:
             return f"{whole}."
         sample = counted(stats["lengths"]["documents"], "evenly spaced document")
         return f"{whole}. Lengths are of {sample}; --rows sets how many."
-    kinds = (
-        option if isinstance(option, str) else option["kind"]
-        for option in (stats["layout"], stats["objective"])
-    )
+    task = _TASKS.get(stats["row_label"]) or stats["objective"]
+    kinds = (option if isinstance(option, str) else option["kind"] for option in (stats["layout"], task))
     rows = f"{counted(stats['rows'], 'row')} of {stats['seq_len']:,} ({', '.join(kinds)})"
     if stats["complete"]:
         return f"The whole run: {rows}."
@@ -80,14 +79,15 @@ def totals(stats: Stats) -> dict[str, str]:
     for name, counts in stats.get("positions", {}).items():
         where = "" if len(stats["positions"]) == 1 else f" in {name}"
         figures[f"padding{where}"] = percent(counts["padding"], counts["all"])
-        if counts["loss"] or not where:
+        if name != "inputs":  # An encoder's tokens are never predicted.
             figures[f"with loss{where}"] = percent(counts["loss"], counts["all"])
     return figures | {"bits per token": bits(stats["bits_per_token"])}
 
 
 def mix_title(stats: Stats) -> str:
     when = f" in phase {stats['phase']}" if "phase" in stats else ""
-    return f"Mix{when}, by {'rows' if stats['order'] == 'indexed' else stats['mix_by']}"
+    since = ", and counts since the start of the run" * (stats.get("phase", 1) > 1)
+    return f"Mix{when}, by {'rows' if stats['order'] == 'indexed' else stats['mix_by']}{since}"
 
 
 def group_share(stats: Stats, members: list[str], key: str) -> str:

@@ -143,6 +143,11 @@ class Stepper:
                 row,
                 phase + 1,
             )
+        elif recipe.max_tokens is not None and row < (self.row_limit or 0):
+            limit = "max_epochs" if recipe.has_mixture else f"epochs ({recipe.epochs})"
+            logger.warning(
+                "the run ends at row %d, before max_tokens: the sources have had their %s", row, limit
+            )
 
     def skip(self, steps: int) -> int:
         """Returns how many steps there were to skip."""

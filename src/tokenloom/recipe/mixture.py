@@ -39,10 +39,17 @@ class Phase(Settings):
         self._set("mix", parse_mix(self.mix, "a phase's mix"))
 
 
+def _parse_phase(entry: object, name: str) -> Phase:
+    try:
+        return parse_settings(entry, Phase, name)
+    except RecipeError as error:  # A Phase does not know its number.
+        raise RecipeError(str(error).replace("a phase's", f"{name}'s", 1)) from None
+
+
 def parse_phases(value: object, name: str) -> tuple[Phase, ...]:
     if not isinstance(value, list | tuple) or not value:
         raise RecipeError(f"{name} must be a list such as [{{until: 1B, mix: {{web: 1}}}}], not {value!r}")
-    phases = tuple(parse_settings(entry, Phase, f"phase {number}") for number, entry in enumerate(value, 1))
+    phases = tuple(_parse_phase(entry, f"phase {number}") for number, entry in enumerate(value, 1))
     untils: list[Any] = [phase.until for phase in phases]
     for number, (start, until) in enumerate(itertools.pairwise(untils), 2):
         if start is None:

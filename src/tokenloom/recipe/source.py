@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from ..errors import RecipeError
 from .checks import Settings, check_choice, check_text, parse_option, parse_settings, real_number
-from .formats import split_format
+from .formats import check_format
 from .templates import TEMPLATES, Template
 
 _DTYPES = ("uint16", "uint32", "int32", "int64", "int16", "uint8", "uint64")
@@ -63,7 +63,6 @@ class Source(Settings):
             "name",
             "group",
             "field",
-            "text",
             "where",
             "format",
             "config",
@@ -74,7 +73,7 @@ class Source(Settings):
             if getattr(self, key) is not None:
                 check_text(getattr(self, key), f"a source's {key}")
         if self.text is not None:
-            split_format(self.text, "a source's text")
+            check_format(self.text, "a source's text")
         if self.dtype is not None:
             # NumPy's types and dtypes pass as their names.
             self._set("dtype", getattr(self.dtype, "__name__", None) or str(self.dtype))

@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from ..errors import RecipeError
 from .checks import Option, check_choice, check_flag, check_text
-from .formats import split_format
+from .formats import check_format
 
 _CHAT_VARIABLES = ("messages", "tools", "add_generation_prompt")
 
@@ -213,7 +213,7 @@ class Tokens(_Template):
 def _check_formats(template: Completion | ChatSettings) -> None:
     for name in ("prompt", "completion"):
         if getattr(template, name, None) is not None:
-            split_format(getattr(template, name), name)
+            check_format(getattr(template, name), name)
             if getattr(template, f"{name}_field") is not None:
                 raise RecipeError(f"give `{name}` or `{name}_field`, not both")
 

@@ -15,7 +15,6 @@ from ..errors import RecipeError
 from ..inputs import Services
 from ..loader.plan import Plan, PlannedSource
 from ..recipe.layouts import Crop
-from ..recipe.objectives import Causal, Denoising, Fim
 from ..recipe.recipe import Recipe
 from ..recipe.templates import Text
 from .course import Course
@@ -48,11 +47,7 @@ def _spellings(plan: Plan, text: str) -> list[str]:
     """Ids are searched as they decode, which may be in lower case, say, or with other spaces."""
     tokenizer = plan.vocabulary.tokenizer
     decoded = tokenizer.decode(tokenizer.encode(text))
-    if (
-        text in decoded
-        or not decoded.strip()
-        or all(_is_plain_text(one, plan.recipe) for one in plan.sources)
-    ):
+    if text in decoded or not decoded.strip() or all(map(_is_plain_text, plan.sources)):
         return [text]
     logger.info(
         "the tokenizer gives the text back as %s, which is searched for too", printable(repr(decoded))
@@ -64,8 +59,9 @@ def find_overlap(
     recipe: Recipe, benchmarks: Sequence[str], words: int, report: Report
 ) -> tuple[dict[str, Any], _core.Matches]:
     with Session(_plan_for_reading(recipe), report) as session:
-        inputs = [_open_benchmark(path, session.services) for path in benchmarks]
-        runs = session.follow(_core.read_benchmark(inputs, words, session.threads), "reading the benchmark")
+        runs = _read_benchmarks(session, benchmarks, words)
+        if not runs.records:
+            warn("the benchmark has no record, so nothing can match")
         if runs.short_records:
             warn(
                 f"{runs.short_records:,} of the benchmark's {runs.records:,} records have no string of "
@@ -76,11 +72,17 @@ def find_overlap(
     return _describe(session.plan, matches) | of_benchmark | {"ids": matches.id_count}, matches
 
 
-def _open_benchmark(path: str, services: Services) -> _core.RecordInput:
-    listing = resolve(path)
-    if listing.kind != "records":
-        raise RecipeError(f"--overlap {path} holds token ids: give the benchmark's records")
-    return services.host.open(listing, None, services.max_record_bytes)
+def _read_benchmarks(session: Session, paths: Sequence[str], words: int) -> _core.BenchmarkRuns:
+    services, inputs, has_header = session.services, [], []
+    for path in paths:
+        listing = resolve(path)
+        if listing.kind != "records":
+            raise RecipeError(f"--overlap {path} holds token ids: give the benchmark's records")
+        inputs.append(services.host.open(listing, None, services.max_record_bytes))
+        has_header.append(any(file.format in ("csv", "tsv") for file in listing.files))
+    decoder = None if all(map(_is_plain_text, session.plan.sources)) else services.tokenizer
+    job = _core.read_benchmark(inputs, has_header, words, decoder, session.threads)
+    return session.follow(job, "reading the benchmark")
 
 
 def _plan_for_reading(recipe: Recipe, known: Plan | None = None) -> Plan:
@@ -92,11 +94,11 @@ def _plan_for_reading(recipe: Recipe, known: Plan | None = None) -> Plan:
     return Plan(recipe, {one.name: one.listing for one in known.sources} if known else None)
 
 
-def _is_plain_text(source: PlannedSource, recipe: Recipe) -> bool:
+def _is_plain_text(source: PlannedSource) -> bool:
     """Whether a document is the ids of one string and nothing else."""
     template = source.template
     is_one_string = isinstance(template, Text) and template == Text(field=template.field)
-    return is_one_string and not source.documents and isinstance(recipe.objective, Causal | Fim | Denoising)
+    return is_one_string and not source.documents
 
 
 def _search(session: Session, matcher: _core.Matcher, keeps_ids: bool) -> _core.Matches:
@@ -105,7 +107,7 @@ def _search(session: Session, matcher: _core.Matcher, keeps_ids: bool) -> _core.
     sifting.stack, sifting.host = services.stack, services.host
     sifting.tokenizer = _core.sifting_tokenizer(services.tokenizer, matcher)
     sources = session.open_sources()
-    is_sifted = [_is_plain_text(one, plan.recipe) for one in plan.sources]
+    is_sifted = list(map(_is_plain_text, plan.sources))
     for source, one, sifts in zip(sources, plan.sources, is_sifted, strict=True):
         if sifts and one.encoding:
             source.read_records(*one.open(one.encoding, sifting, hashed=True))
@@ -153,7 +155,7 @@ def _find_rows(
     expected = end
     if end == _NO_END and (recipe.is_endless or not recipe.is_indexed):
         course = Course(plan, report)
-        expected = min(end, course.end)
+        expected = course.end
         if course.is_endless:
             # With some to spare, since the sizes may be estimates and lanes do not keep step.
             once = course.rows_to_read({document.source for document in documents})
