@@ -61,6 +61,55 @@ struct Avx2 : Portable {
     return out;
   }
 
+  // Decodes at every place, and keeps what the leads give.
+  [[TOKENLOOM_AVX2]] static size_t decode_wide(const char* block, uint64_t leads, size_t base, uint16_t* places,
+                                               uint16_t* codes) {
+    using Words [[gnu::vector_size(32)]] = uint16_t;
+    constexpr int kFew = 4;
+    if (std::popcount(leads) <= kFew) return Portable::decode_wide(block, leads, base, places, codes);
+    size_t count = 0;
+    for (size_t at = 0; at < kBlock; at += 16) {
+      const auto first = Words(_mm256_cvtepu8_epi16(load<__m128i>(block + at)));
+      const Words two = (first & 0x1F) << 6 | (Words(_mm256_cvtepu8_epi16(load<__m128i>(block + at + 1))) & 0x3F);
+      const Words three = two << 6 | (Words(_mm256_cvtepu8_epi16(load<__m128i>(block + at + 2))) & 0x3F);
+      const auto sixteen = __m256i(first < 0xE0 ? two : first < 0xF0 ? three : Words{});
+      const __m128i halves[] = {_mm256_castsi256_si128(sixteen), _mm256_extracti128_si256(sixteen, 1)};
+      for (size_t half = 0; half < 2; ++half, leads >>= 8) {
+        using Half [[gnu::vector_size(16)]] = uint16_t;
+        const auto picked = load<Half>(kBitPlaces[leads & 0xFF].data());
+        store(codes + count, _mm_shuffle_epi8(halves[half], __m128i(picked * 0x202 + 0x100)));
+        store(places + count, picked + static_cast<uint16_t>(base + at + 8 * half));
+        count += std::popcount(leads & 0xFF);
+      }
+    }
+    return count;
+  }
+
+  // The instruction is slower than a loop before Zen 3.
+  [[TOKENLOOM_AVX2]] static uint64_t deposit(uint64_t bits, uint64_t mask) {
+    const bool is_slow = __builtin_cpu_is("amdfam15h") || __builtin_cpu_is("amdfam17h");
+    return is_slow ? Portable::deposit(bits, mask) : _pdep_u64(bits, mask);
+  }
+
+  [[TOKENLOOM_AVX2]] static uint64_t nonzero(const uint64_t* masks, size_t count) {
+    uint64_t zero = 0;
+    for (size_t at = 0; at < count; at += 4) {
+      const __m256i equal = _mm256_cmpeq_epi64(read(masks + at), _mm256_setzero_si256());
+      zero |= static_cast<uint64_t>(_mm256_movemask_pd(_mm256_castsi256_pd(equal))) << at;
+    }
+    return _bzhi_u64(~zero, static_cast<unsigned>(count));
+  }
+
+  template <size_t Count>
+  [[TOKENLOOM_AVX2]] static uint32_t* select(const uint32_t* values, uint64_t mask, uint32_t* out) {
+    for (size_t at = 0; at < Count; at += 8, mask >>= 8) {
+      const __m256i picked = _mm256_cvtepu16_epi32(load<__m128i>(kBitPlaces[mask & 0xFF].data()));
+      _mm256_storeu_si256(reinterpret_cast<__m256i*>(out), _mm256_permutevar8x32_epi32(read(values + at), picked));
+      out += std::popcount(mask & 0xFF);
+    }
+    return out;
+  }
+
   template <size_t Count>
   [[TOKENLOOM_AVX2]] static uint32_t minimum(const uint32_t* values) {
     __m256i eight = read(values);

@@ -72,7 +72,6 @@ struct Avx512 : Avx2 {
     return std::popcount(leads);
   }
 
-  // Not for AVX2, since this instruction is very slow before Zen 3.
   [[TOKENLOOM_AVX512]] static uint64_t deposit(uint64_t bits, uint64_t mask) { return _pdep_u64(bits, mask); }
 
   [[TOKENLOOM_AVX512]] static uint64_t nonzero(const uint64_t* masks, size_t count) {

@@ -99,7 +99,7 @@ struct Portable {
   }
 
   // Lists the characters that start in a block and are not ASCII: `base` plus their places, and their code
-  // points, with 0 for those beyond U+FFFF. Returns their number. May write 32 of each, and read 3 bytes
+  // points, with 0 for those beyond U+FFFF. Returns their number. May write 40 of each, and read 3 bytes
   // more.
   static size_t decode_wide(const char* block, uint64_t leads, size_t base, uint16_t* places,
                             uint16_t* codes) {

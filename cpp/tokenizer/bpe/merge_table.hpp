@@ -46,6 +46,7 @@ class MergeTable {
       const Group& group = groups[hashed >> group_shift];
       return slots + place(hashed, group.pilot * (group.members >> member_bit(hashed) & 1));
     }
+    void prefetch_group(uint64_t pair) const { __builtin_prefetch(groups + (pair * factor >> group_shift)); }
     size_t place(uint64_t hashed, uint32_t pilot) const { return multiply_high(hashed * pilot, slot_count); }
     static uint32_t member_bit(uint64_t hashed) { return (hashed >> 36) % 32; }
 

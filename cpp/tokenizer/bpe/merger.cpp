@@ -46,6 +46,7 @@ struct FirstMerges {
   static constexpr size_t kRoom = (kBatchWords + 2) * kMostPlaces;
 
   TOKENLOOM_INLINE void look_up(size_t end, const MergeTable::View& table) {
+    for (size_t at = 1; at < end; ++at) table.prefetch_group(simd::load<uint64_t>(ids + at));
     for (size_t at = 1; at < end; ++at) {
       slots[at] = table.slot(simd::load<uint64_t>(ids + at));
       __builtin_prefetch(slots[at]);
@@ -105,6 +106,9 @@ class Batch {
       }
       count = kept;
       for (size_t index = 0; index < count; ++index) join(table, *active_[index], best_[index] % Places);
+      for (Word* word : std::span(active_, count)) {
+        for (Probe& probe : word->probes) __builtin_prefetch(probe.slot = table.slot(probe.pair));
+      }
     }
   }
 
@@ -133,12 +137,11 @@ class Batch {
     Probe probes[2];  // For the newest token and each of its neighbours.
   };
 
-  TOKENLOOM_INLINE static Probe ask(const MergeTable::View& table, size_t place, TokenId left,
+  TOKENLOOM_INLINE static void ask(const MergeTable::View& table, Probe& probe, size_t place, TokenId left,
                                     TokenId right) {
-    const uint64_t pair = MergeTable::pair_of(left, right);
-    const Merge* slot = table.slot(pair);
-    __builtin_prefetch(slot);
-    return {slot, pair, place};
+    probe.pair = MergeTable::pair_of(left, right);
+    probe.place = place;
+    table.prefetch_group(probe.pair);
   }
 
   TOKENLOOM_INLINE static void join(const MergeTable::View& table, Word& word, size_t place) {
@@ -147,8 +150,8 @@ class Batch {
     const size_t next = __builtin_ctzll(later & (later - 1));
     const size_t previous = 63 - __builtin_clzll(word.alive & ~(~uint64_t{0} << place));
     const TokenId id = word.merged[place];
-    word.probes[0] = ask(table, previous, word.ids[previous], id);
-    word.probes[1] = ask(table, place, id, word.ids[next]);
+    ask(table, word.probes[0], previous, word.ids[previous], id);
+    ask(table, word.probes[1], place, id, word.ids[next]);
     word.ids[place] = id;
     word.alive ^= uint64_t{1} << gone;
     word.priorities[previous] = word.priorities[place] = word.priorities[gone] = kNoMerge;
