@@ -62,15 +62,16 @@ struct Avx2 : Portable {
   }
 
   // Decodes at every place, and keeps what the leads give.
-  [[TOKENLOOM_AVX2]] static size_t decode_wide(const char* block, uint64_t leads, size_t base, uint16_t* places,
-                                               uint16_t* codes) {
+  [[TOKENLOOM_AVX2]] static size_t decode_wide(const char* block, uint64_t leads, size_t base,
+                                               uint16_t* places, uint16_t* codes) {
     using Words [[gnu::vector_size(32)]] = uint16_t;
     constexpr int kFew = 4;
     if (std::popcount(leads) <= kFew) return Portable::decode_wide(block, leads, base, places, codes);
     size_t count = 0;
     for (size_t at = 0; at < kBlock; at += 16) {
       const auto first = Words(_mm256_cvtepu8_epi16(load<__m128i>(block + at)));
-      const Words two = (first & 0x1F) << 6 | (Words(_mm256_cvtepu8_epi16(load<__m128i>(block + at + 1))) & 0x3F);
+      const Words two =
+          (first & 0x1F) << 6 | (Words(_mm256_cvtepu8_epi16(load<__m128i>(block + at + 1))) & 0x3F);
       const Words three = two << 6 | (Words(_mm256_cvtepu8_epi16(load<__m128i>(block + at + 2))) & 0x3F);
       const auto sixteen = __m256i(first < 0xE0 ? two : first < 0xF0 ? three : Words{});
       const __m128i halves[] = {_mm256_castsi256_si128(sixteen), _mm256_extracti128_si256(sixteen, 1)};
@@ -104,7 +105,8 @@ struct Avx2 : Portable {
   [[TOKENLOOM_AVX2]] static uint32_t* select(const uint32_t* values, uint64_t mask, uint32_t* out) {
     for (size_t at = 0; at < Count; at += 8, mask >>= 8) {
       const __m256i picked = _mm256_cvtepu16_epi32(load<__m128i>(kBitPlaces[mask & 0xFF].data()));
-      _mm256_storeu_si256(reinterpret_cast<__m256i*>(out), _mm256_permutevar8x32_epi32(read(values + at), picked));
+      _mm256_storeu_si256(reinterpret_cast<__m256i*>(out),
+                          _mm256_permutevar8x32_epi32(read(values + at), picked));
       out += std::popcount(mask & 0xFF);
     }
     return out;

@@ -4,6 +4,7 @@
 #include <bit>
 #include <span>
 
+#include "simd/portable.hpp"
 #include "tokenizer/cache/huge_array.hpp"
 #include "tokenloom/error.hpp"
 
@@ -108,6 +109,26 @@ ByteTrie::ByteTrie(std::vector<Entry> entries) {
                                              : std::shared_ptr<Node[]>(new Node[nodes.size()]);
   std::ranges::copy(nodes, kept.get());
   nodes_ = kept;
+}
+
+void ByteTrie::find_longest_prefixes(std::span<Search*> searches) const {
+  while (!searches.empty()) {
+    size_t kept = 0;
+    for (Search* const search : searches) {
+      Node node = search->node;
+      const size_t depth = search->depth + 1;
+      const size_t has_moved = simd::as_number(step(node, search->text[depth - 1]));
+      prefetch_step(node, search->text[depth]);
+      const size_t is_key = -(has_moved & simd::as_number(node.value != kNoValue));
+      search->match.size ^= (search->match.size ^ depth) & is_key;
+      search->match.value ^= (search->match.value ^ node.value) & is_key;
+      search->node = node;
+      search->depth = depth;
+      searches[kept] = search;
+      kept += has_moved & simd::as_number(depth != search->size);
+    }
+    searches = searches.first(kept);
+  }
 }
 
 }  // namespace tokenloom

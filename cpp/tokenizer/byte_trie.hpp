@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -59,6 +60,17 @@ class ByteTrie {
     return match;
   }
   Match longest_prefix(std::string_view text) const { return longest_prefix(text, root_); }
+
+  // One call of longest_prefix, for a text that is not empty and has a readable byte after it.
+  struct Search {
+    const char* text;
+    size_t size;
+    Node node;
+    Match match = {};
+    size_t depth = 0;
+  };
+  // The searches take a step in turn, so that their reads overlap. Leaves the pointers of no use.
+  void find_longest_prefixes(std::span<Search*> searches) const;
 
  private:
   std::shared_ptr<const Node[]> nodes_;

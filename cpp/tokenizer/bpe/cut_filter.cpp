@@ -47,10 +47,13 @@ using Sixteen [[gnu::vector_size(64)]] = uint32_t;
   alignas(32) uint32_t at[8];
   *reinterpret_cast<Eight*>(at) = bit / 32;
   asm("" : "+m"(at));  // Reading them back is faster than taking the vector apart.
-  return Eight{bits[at[0]], bits[at[1]], bits[at[2]], bits[at[3]], bits[at[4]], bits[at[5]], bits[at[6]], bits[at[7]]} >> (bit % 32);
+  return Eight{bits[at[0]], bits[at[1]], bits[at[2]], bits[at[3]],
+               bits[at[4]], bits[at[5]], bits[at[6]], bits[at[7]]} >>
+         (bit % 32);
 }
 
-[[TOKENLOOM_AVX2]] inline uint32_t find_joined(simd::Avx2 /*cpu*/, const Tables& tables, const uint16_t* codes) {
+[[TOKENLOOM_AVX2]] inline uint32_t find_joined(simd::Avx2 /*cpu*/, const Tables& tables,
+                                               const uint16_t* codes) {
   uint32_t mask = 0;
   for (int at = 0; at < 16; at += 8) {
     const auto left = Eight(_mm256_cvtepu16_epi32(simd::load<__m128i>(codes + at)));
@@ -58,7 +61,8 @@ using Sixteen [[gnu::vector_size(64)]] = uint32_t;
     Eight joined = shifted(tables.pairs, (right << 16 | left) * kPairFactor >> (32 - kPairBits)) |
                    shifted(tables.before, right * 64 + left % 64);
     if (tables.after != nullptr) joined |= shifted(tables.after, left);
-    mask |= static_cast<uint32_t>(_mm256_movemask_ps(__m256(joined << 31 | Eight(left == Chunk::kAstral)))) << at;
+    mask |= static_cast<uint32_t>(_mm256_movemask_ps(__m256(joined << 31 | Eight(left == Chunk::kAstral))))
+            << at;
   }
   return mask;
 }

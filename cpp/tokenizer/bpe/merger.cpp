@@ -138,7 +138,7 @@ class Batch {
   };
 
   TOKENLOOM_INLINE static void ask(const MergeTable::View& table, Probe& probe, size_t place, TokenId left,
-                                    TokenId right) {
+                                   TokenId right) {
     probe.pair = MergeTable::pair_of(left, right);
     probe.place = place;
     table.prefetch_group(probe.pair);

@@ -59,11 +59,15 @@ inline const WordValue* unpack(simd::Portable /*cpu*/, const WordValue* value, c
 
 #if defined(__x86_64__)
 // The keys of the words `word` and `word + 4`. Both halves of `sizes` hold those of words 0 to 7, as bytes.
-[[TOKENLOOM_AVX2]] inline __m256i two_keys(const char* text, const uint16_t* bounds, __m256i sizes, int word) {
-  const __m256i places = _mm256_set_epi64x(0x7F0E0D0C0B0A0908, 0x0706050403020100, 0x7F0E0D0C0B0A0908, 0x0706050403020100);
+[[TOKENLOOM_AVX2]] inline __m256i two_keys(const char* text, const uint16_t* bounds, __m256i sizes,
+                                           int word) {
+  const __m256i places =
+      _mm256_set_epi64x(0x7F0E0D0C0B0A0908, 0x0706050403020100, 0x7F0E0D0C0B0A0908, 0x0706050403020100);
   const __m256i size_byte = _mm256_set_epi64x(-(int64_t{1} << 56), 0, -(int64_t{1} << 56), 0);
-  const __m256i bytes = _mm256_set_m128i(load<__m128i>(text + bounds[word + 4]), load<__m128i>(text + bounds[word]));
-  const __m256i size = _mm256_shuffle_epi8(sizes, _mm256_set_m128i(_mm_set1_epi8(char(word + 4)), _mm_set1_epi8(char(word))));
+  const __m256i bytes =
+      _mm256_set_m128i(load<__m128i>(text + bounds[word + 4]), load<__m128i>(text + bounds[word]));
+  const __m256i size =
+      _mm256_shuffle_epi8(sizes, _mm256_set_m128i(_mm_set1_epi8(char(word + 4)), _mm_set1_epi8(char(word))));
   return (bytes & _mm256_cmpgt_epi8(size, places)) | (size & size_byte);
 }
 
@@ -77,12 +81,13 @@ inline const WordValue* unpack(simd::Portable /*cpu*/, const WordValue* value, c
       _mm256_mullo_epi32(low, _mm256_set1_epi64x(factor(std::rotl(WordKey::kLowFactor, 32)))),
       _mm256_mullo_epi32(high, _mm256_set1_epi64x(factor(std::rotl(WordKey::kHighFactor, 32)))));
   return __m256i(Four(_mm256_mul_epu32(low, _mm256_set1_epi64x(factor(WordKey::kLowFactor)))) +
-         Four(_mm256_mul_epu32(high, _mm256_set1_epi64x(factor(WordKey::kHighFactor)))) + (Four(crossed) << 32) + (Four(crossed) & ~uint64_t{0xFFFFFFFF}));
+                 Four(_mm256_mul_epu32(high, _mm256_set1_epi64x(factor(WordKey::kHighFactor)))) +
+                 (Four(crossed) << 32) + (Four(crossed) & ~uint64_t{0xFFFFFFFF}));
 }
 
 // Eight words at a time.
-[[TOKENLOOM_AVX2]] inline void make_keys(simd::Avx2 /*cpu*/, const char* text, const uint16_t* bounds, size_t word,
-                                         size_t end, KeyGroup& group) {
+[[TOKENLOOM_AVX2]] inline void make_keys(simd::Avx2 /*cpu*/, const char* text, const uint16_t* bounds,
+                                         size_t word, size_t end, KeyGroup& group) {
   for (; word + 8 <= end; word += 8) {
     const __m128i capped = _mm_min_epu16(
         _mm_sub_epi16(load<__m128i>(bounds + word + 1), load<__m128i>(bounds + word)), _mm_set1_epi16(16));
@@ -94,7 +99,8 @@ inline const WordValue* unpack(simd::Portable /*cpu*/, const WordValue* value, c
       store(group.keys + word + pair, _mm256_castsi256_si128(keys[pair]));
       store(group.keys + word + pair + 4, _mm256_extracti128_si256(keys[pair], 1));
     }
-    const __m256 upper_halves = _mm256_shuffle_ps(__m256(four_hashes(keys[0], keys[1])), __m256(four_hashes(keys[2], keys[3])), 0xDD);
+    const __m256 upper_halves =
+        _mm256_shuffle_ps(__m256(four_hashes(keys[0], keys[1])), __m256(four_hashes(keys[2], keys[3])), 0xDD);
     _mm256_store_si256(reinterpret_cast<__m256i*>(group.offsets + word),
                        _mm256_srli_epi32(__m256i(upper_halves), kOffsetShift - 32) & _mm256_set1_epi32(~63));
   }
@@ -103,9 +109,9 @@ inline const WordValue* unpack(simd::Portable /*cpu*/, const WordValue* value, c
 
 // One comparison covers both keys of a bucket. The misses are listed afterwards, so that no store's address
 // waits for a bucket.
-[[TOKENLOOM_AVX2]] inline uint16_t* probe(simd::Avx2 cpu, const char* table, const KeyGroup& group, size_t count,
-                                          const uint32_t* next_offsets, WordValue* values, size_t first,
-                                          uint16_t* unsettled) {
+[[TOKENLOOM_AVX2]] inline uint16_t* probe(simd::Avx2 cpu, const char* table, const KeyGroup& group,
+                                          size_t count, const uint32_t* next_offsets, WordValue* values,
+                                          size_t first, uint16_t* unsettled) {
   alignas(32) uint8_t equal[kGroup] = {};  // A bit for each half of each key.
 #pragma GCC unroll 4
   for (size_t word = 0; word < count; ++word) {
@@ -118,14 +124,17 @@ inline const WordValue* unpack(simd::Portable /*cpu*/, const WordValue* value, c
     // The sum carries into 16 only if both bits of the second key are set.
     store(values + word, load<__m128i>(bucket + offsetof(WordBucket, values) + ((bits + 4) & 16)));
   }
-  const __m256i is_missing = _mm256_broadcastsi128_si256(_mm_setr_epi8(-1, -1, -1, 0, -1, -1, -1, 0, -1, -1, -1, 0, 0, 0, 0, 0));
+  const __m256i is_missing =
+      _mm256_broadcastsi128_si256(_mm_setr_epi8(-1, -1, -1, 0, -1, -1, -1, 0, -1, -1, -1, 0, 0, 0, 0, 0));
   for (size_t base = 0; base < count; base += 64) {
     uint64_t missing = 0;
     for (size_t half = 0; half < 64; half += 32) {
       const __m256i bits = _mm256_load_si256(reinterpret_cast<const __m256i*>(equal + base + half));
-      missing |= uint64_t{static_cast<uint32_t>(_mm256_movemask_epi8(_mm256_shuffle_epi8(is_missing, bits)))} << half;
+      missing |= uint64_t{static_cast<uint32_t>(_mm256_movemask_epi8(_mm256_shuffle_epi8(is_missing, bits)))}
+                 << half;
     }
-    unsettled = cpu.list_bits(_bzhi_u64(missing, static_cast<unsigned>(count - base)), first + base, unsettled);
+    unsettled =
+        cpu.list_bits(_bzhi_u64(missing, static_cast<unsigned>(count - base)), first + base, unsettled);
   }
   return unsettled;
 }

@@ -12,6 +12,21 @@ namespace {
 
 constexpr uint32_t kEndsWord = unicode::kSpace | unicode::kBertPunctuation;
 
+// Words that are encoded together.
+struct WordBatch {
+  struct Word {
+    ByteTrie::Search rest;
+    TokenId* ids;  // With room for one for each byte.
+    TokenId* ids_end;
+    size_t text;  // The number of the text that it is in.
+  };
+
+  Buffer<Word> words;
+  Buffer<Word*> unfinished;
+  Buffer<ByteTrie::Search*> searches;
+  Buffer<TokenId> ids;
+};
+
 class WordPiece final : public Model {
  public:
   WordPiece(const WordPieceSpec& spec, std::span<const TokenId> hidden)
@@ -36,14 +51,72 @@ class WordPiece final : public Model {
     if (properties_ == nullptr) {
       return encode_word(text, text.size() - std::ranges::count_if(text, utf8::is_continuation), ids);
     }
+    for_each_word(text,
+                  [&](std::string_view word, size_t characters) { encode_word(word, characters, ids); });
+  }
+
+  // The same for many short texts, each with a readable byte after it. They get their next pieces in turn.
+  void encode(std::span<const std::string_view> texts, WordBatch& batch, Ragged<TokenId>& ids) const {
+    size_t bytes = 0;
+    for (const std::string_view text : texts) bytes += text.size();
+    WordBatch::Word* const words = batch.words.spare(bytes);
+    WordBatch::Word** const unfinished = batch.unfinished.spare(bytes);
+    ByteTrie::Search** const searches = batch.searches.spare(bytes);
+    TokenId* room = batch.ids.spare(bytes);
+    size_t count = 0;
+    size_t left = 0;
+    for (size_t text = 0; text < texts.size(); ++text) {
+      for_each_word(texts[text], [&](std::string_view word, size_t characters) {
+        const bool is_too_long = characters > max_word_characters_;
+        words[count] = {
+            {word.data(), word.size(), is_too_long ? ByteTrie::Node() : trie_.root()}, room, room, text};
+        unfinished[left++] = &words[count++];
+        room += word.size();
+      });
+    }
+    while (left > 0) {
+      for (size_t index = 0; index < left; ++index) searches[index] = &unfinished[index]->rest;
+      trie_.find_longest_prefixes({searches, left});
+      size_t kept = 0;
+      for (WordBatch::Word* word : std::span(unfinished, left)) {
+        unfinished[kept] = word;
+        kept += take_piece(*word) ? 1 : 0;
+      }
+      left = kept;
+    }
+    const WordBatch::Word* word = words;
+    for (size_t text = 0; text < texts.size(); ++text) {
+      for (; word != words + count && word->text == text; ++word)
+        ids.values.append({word->ids, word->ids_end});
+      ids.close_row();
+    }
+  }
+
+ private:
+  // Returns whether some of the word is left.
+  bool take_piece(WordBatch::Word& word) const {
+    const auto [size, id] = word.rest.match;
+    if (size == 0) {
+      word.ids[0] = unknown_id_;
+      word.ids_end = word.ids + 1;
+      return false;
+    }
+    *word.ids_end++ = id;
+    word.rest = {word.rest.text + size, word.rest.size - size, continuation_};
+    return word.rest.size > 0;
+  }
+
+  // Calls `visit(word, characters)`, never with an empty one.
+  template <typename Visit>
+  void for_each_word(std::string_view text, const Visit& visit) const {
     const unicode::PropertyTable& table = *properties_;
     size_t begin = 0;
     size_t characters = 0;
     for (size_t at = 0; at < text.size();) {
       const auto [code_point, size] = utf8::decode(&text[at]);
       if (const unicode::CharInfo info = table[code_point]; info.has(kEndsWord)) {
-        encode_word(text.substr(begin, at - begin), characters, ids);
-        if (!info.has(unicode::kSpace)) encode_word(text.substr(at, size), 1, ids);
+        if (characters > 0) visit(text.substr(begin, at - begin), characters);
+        if (!info.has(unicode::kSpace)) visit(text.substr(at, size), 1);
         begin = at + size;
         characters = 0;
       } else {
@@ -51,10 +124,9 @@ class WordPiece final : public Model {
       }
       at += size;
     }
-    encode_word(text.substr(begin), characters, ids);
+    if (characters > 0) visit(text.substr(begin), characters);
   }
 
- private:
   void encode_word(std::string_view word, size_t characters, Buffer<TokenId>& ids) const {
     const size_t before = ids.size();
     for (ByteTrie::Node from = trie_.root(); !word.empty(); from = continuation_) {
@@ -102,15 +174,13 @@ class WordPieceEncoder final : public ModelEncoder, WordEncoder {
 
  private:
   void encode_words(std::span<const std::string_view> words, Ragged<TokenId>& ids) override {
-    for (const std::string_view word : words) {
-      model_.encode(word, ids.values);
-      ids.close_row();
-    }
+    model_.encode(words, batch_, ids);
   }
 
   const WordPiece& model_;
   WordScanner scanner_{make_cuts()};
   WordCache cache_;
+  WordBatch batch_;
 };
 
 class OneWordEncoder final : public ModelEncoder {
