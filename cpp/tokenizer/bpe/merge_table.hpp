@@ -67,7 +67,7 @@ class MergeTable {
   bool place_all(std::span<const Merge> merges);
 
   HugeArray<Merge> slots_;
-  std::vector<Group> groups_;
+  HugeArray<Group> groups_;
   View view_{};
 };
 

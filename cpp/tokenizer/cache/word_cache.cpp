@@ -104,7 +104,7 @@ inline void WordCache::sort_out(std::string_view word, uint32_t number) {
     }
   } else {
     // Hits leave no trace, but common words come early. So the first way changes hands only now and then.
-    way = static_cast<uint32_t>(bucket.keys[0].high != 0) & static_cast<uint32_t>(++insertions_ % 8 != 0);
+    way = static_cast<uint32_t>(bucket.keys[0].high != 0) & static_cast<uint32_t>(++insertions_ % 16 != 0);
   }
   bucket.keys[way] = {key.low, key.high | kPending};
   bucket.values[way].ids[0] = static_cast<TokenId>(misses_.size());

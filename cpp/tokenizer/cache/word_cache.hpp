@@ -23,7 +23,7 @@ class WordEncoder {
 // One thread's memory of words and their ids, of a fixed size. The ids may be any 32-bit values.
 class WordCache {
  public:
-  static constexpr int kBucketBits = 17;
+  static constexpr int kBucketBits = 18;
   static constexpr size_t kArenaBytes = size_t{2} << 20;
   // Longer words are encoded each time.
   static constexpr size_t kMaxWordBytes = 256;
