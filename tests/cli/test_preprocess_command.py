@@ -30,6 +30,12 @@ def test_the_vectors_of_gpt2(data, tmp_path):
     assert found == {44.0: [31373, 995], 0.0: [], 104.0: [50256]}
 
 
+def test_the_tokenizers_marks_are_told_once(tmp_path):
+    flags = ["--dataset", "json", "--data_files", write_jsonl(tmp_path / "a.jsonl", ["a"])]
+    _, _, stderr = run("preprocess", *flags, "--tokenizer", SMALL_TOKENIZER, "--path", tmp_path / "out")
+    assert stderr.count(", EOS ") == 1 and "EOS 0" in stderr
+
+
 def test_one_dataset_is_shuffled_fully_by_the_seed_alone(tmp_path):
     texts = make_texts(300)
     flags = ["--dataset", "json", "--data_files", write_jsonl(tmp_path / "a.jsonl", texts)]

@@ -17,7 +17,7 @@ from ..selection import Selection
 from ..store.documents import StoreDocuments
 from ..store.folder import listed_stores
 from ..store.manifest import TEXT_VERSION, version_for
-from ..tokenizer import Tokenizer, details, warn_if_transformers_differs
+from ..tokenizer import Tokenizer, details, varied, warn_if_transformers_differs
 from .files import digest
 from .settings import Settings
 from .texts import TextInput
@@ -139,14 +139,14 @@ class Inputs:
         tokenizer = self.tokenizer
         if self.is_masked:  # A template must see the settings that a loader would show it.
             is_settled = details(tokenizer).special_text == self.special_text
-            return tokenizer if is_settled else Tokenizer.load(tokenizer, special_text=self.special_text)
+            return tokenizer if is_settled else varied(tokenizer, special_text=self.special_text)
         marks = [tokenizer.bos_id, tokenizer.eos_id]
         bos, eos = marks
         if self.special_text == "match":
             bos, eos = (mark if mark in ids else None for mark, ids in zip(marks, added, strict=True))
         if eos is not None and [bos, eos] == marks and details(tokenizer).special_text == self.special_text:
             return tokenizer
-        return Tokenizer.load(tokenizer, special_text=self.special_text, bos=bos, eos=eos)
+        return varied(tokenizer, special_text=self.special_text, bos=bos, eos=eos)
 
     def describe_templates(self, tokenizer: Tokenizer) -> list[dict[str, Any]]:
         """Each template that makes, or made, any of the documents."""

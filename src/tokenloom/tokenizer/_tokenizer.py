@@ -174,6 +174,12 @@ def details(tokenizer: Tokenizer) -> Details:
     return tokenizer._details
 
 
+def varied(tokenizer: Tokenizer, **settings: Any) -> Tokenizer:
+    """With other marks or `special_text`. It logs nothing, since the user did not choose them."""
+    own = tokenizer._details
+    return Tokenizer._of(Details(own.files, own.as_loaded, own.saved_settings() | settings))
+
+
 def _warn_if_pattern_loses_text(tokenizer: Tokenizer) -> None:
     """`tiktoken` leaves out what its pattern does not match, so a mistyped one would lose text unseen."""
     with contextlib.suppress(DataError):  # The reference's failures are reported at the records.
