@@ -136,8 +136,8 @@ def _scramble(words: Words) -> Words:
     """SplitMix64's finalizer. States depend on it."""
     words = (words ^ (words >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
     words = (words ^ (words >> 27)) * np.uint64(0x94D049BB133111EB)
-    words ^= words >> 31
-    return words
+    scrambled: Words = words ^ (words >> 31)
+    return scrambled
 
 
 def _link(previous: Words, rows: Words) -> Words:
