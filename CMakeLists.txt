@@ -26,9 +26,9 @@ if(TOKENLOOM_SANITIZE)
   add_link_options(-fsanitize=${TOKENLOOM_SANITIZE})
 endif()
 
-# With CMAKE_UNITY_BUILD each folder is compiled as one file, which shares the work on its headers.
+# Each folder is compiled as one file, which shares the work on its headers.
 function(group_by_folder target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   # GCC takes an included .cpp file for a header, where a private type would be a mistake.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
   get_target_property(sources ${target} SOURCES)

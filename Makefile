@@ -41,7 +41,9 @@ format: .venv/dev-ready
 # This and `sanitize` need GoogleTest (libgtest-dev).
 tidy: .venv/dev-ready
 	.venv/bin/cmake -B build/tidy $(WITH_PYTHON) -DTOKENLOOM_TESTS=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON >/dev/null
-	@printf '%s\n' $(filter %.cpp,$(CPP_FILES)) | xargs -P $(JOBS) -n 4 .venv/bin/clang-tidy -p build/tidy --quiet
+	@# The files as CMake joins them, and the programs that it does not build here.
+	@{ sed -n 's/^ *"file": "\(.*\)",$$/\1/p' build/tidy/compile_commands.json | grep -v /nanobind/src/; \
+	  find fuzz examples -name '*.cpp'; } | xargs -P $(JOBS) -n 1 .venv/bin/clang-tidy -p build/tidy --quiet
 
 sanitize: sanitize-engine sanitize-bindings
 
@@ -66,9 +68,9 @@ comma := ,
 # Builds the C++ tests in build/$(1), with the CMake options $(2), and runs them.
 define sanitized
 .venv/bin/cmake -B build/$(1) $(2) -DTOKENLOOM_TESTS=ON -DCMAKE_BUILD_TYPE=None \
-  -DCMAKE_UNITY_BUILD=ON -DCMAKE_CXX_FLAGS='-O0 -g1 -D_GLIBCXX_ASSERTIONS' >/dev/null
+  -DCMAKE_CXX_FLAGS='-O0 -g1 -D_GLIBCXX_ASSERTIONS' >/dev/null
 .venv/bin/cmake --build build/$(1) --target engine_tests -- --quiet
-.venv/bin/ctest --test-dir build/$(1) --output-on-failure
+.venv/bin/ctest --test-dir build/$(1) --output-on-failure -j $(JOBS)
 endef
 
 .venv/ready:

@@ -5,6 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB binding_sources CONFIGURE_DEPENDS *.cpp)
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOSTRIP ${binding_sources})
+set_target_properties(_core PROPERTIES UNITY_BUILD ON)
 target_compile_options(_core PRIVATE ${tokenloom_flags})
 target_precompile_headers(_core PRIVATE <nanobind/nanobind.h> <algorithm> <functional> <future> <map> <variant>)
 target_link_libraries(_core PRIVATE tokenloom)

@@ -73,6 +73,7 @@ void bind_row_reader(nb::module_& module) {
              const Timeline& timeline =
                  dynamic_cast<const IndexedPosition&>(*self.shared->start().order).run()->timeline();
              std::vector<std::pair<uint64_t, std::optional<uint64_t>>> clocks;
+             clocks.reserve(timeline.clocks().size());
              for (uint32_t source = 0; source < timeline.clocks().size(); ++source)
                clocks.emplace_back(timeline.clocks()[source].rows, timeline.capped_at(source));
              return clocks;

@@ -63,16 +63,21 @@ void free_idle() {
 }
 
 Buffer<char> allocate(size_t bytes) {
-  const bool is_huge_page = bytes == kBlockBytes;
-  void* memory = is_huge_page ? std::aligned_alloc(bytes, bytes) : std::malloc(bytes);
+  void* memory = bytes == kBlockBytes ? allocate_huge_pages(bytes) : std::malloc(bytes);
   if (memory == nullptr) throw std::bad_alloc();
-#ifdef MADV_HUGEPAGE
-  if (is_huge_page) madvise(memory, bytes, MADV_HUGEPAGE);
-#endif
   return {static_cast<char*>(memory), bytes};
 }
 
 }  // namespace
+
+void* allocate_huge_pages(size_t bytes) {
+  void* memory = nullptr;
+  if (posix_memalign(&memory, kBlockBytes, bytes) != 0) return nullptr;
+#ifdef MADV_HUGEPAGE
+  madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+  return memory;
+}
 
 BufferPool::BufferPool(size_t budget_bytes)
     : block_bytes_(std::bit_floor(std::clamp(budget_bytes, kSmallestBlockBytes, kBlockBytes))) {

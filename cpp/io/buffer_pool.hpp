@@ -9,6 +9,9 @@ namespace tokenloom {
 constexpr size_t kSmallestBlockBytes = 16 << 10;
 constexpr size_t kBlockBytes = 2 << 20;  // The largest: one huge page.
 
+// As std::malloc, on huge pages where they can be had.
+void* allocate_huge_pages(size_t bytes);
+
 // One reader's access to the buffers that all readers of the process recycle, since a fresh buffer costs more
 // in page faults than filling it does. Thread-safe. It lives in a shared_ptr, for as long as any of its
 // buffers, and when the last BufferPool goes, the idle buffers go back to the system.

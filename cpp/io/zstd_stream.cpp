@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/interruption.hpp"
+#include "io/buffer_pool.hpp"
 #include "io/expansion.hpp"
 #include "io/shared_library.hpp"
 #include "tokenloom/buffer.hpp"
@@ -22,9 +23,18 @@ struct Cursor {
   size_t position;
 };
 
-// The stable calls of libzstd 1.4 and later, which most systems have without its headers.
+// ZSTD_customMem. A decoder reads its history at random, which is faster on huge pages.
+struct Allocator {
+  void* (*allocate)(void*, size_t) = [](void* /*state*/, size_t bytes) {
+    return bytes < kBlockBytes ? std::malloc(bytes) : allocate_huge_pages(bytes);
+  };
+  void (*free)(void*, void*) = [](void* /*state*/, void* memory) { std::free(memory); };
+  void* state = nullptr;
+};
+
+// Calls of libzstd 1.4 and later, which most systems have without its headers.
 struct Library {
-  void* (*create)();
+  void* (*create)(Allocator);
   size_t (*destroy)(void*);
   size_t (*reset)(void*, int);
   size_t (*size_of)(const void*);
@@ -38,7 +48,7 @@ struct Library {
 std::optional<Library> load(const char* name) {
   const SharedLibrary shared(name);
   Library zstd{};
-  if (shared.find(zstd.create, "ZSTD_createDCtx") && shared.find(zstd.destroy, "ZSTD_freeDCtx") &&
+  if (shared.find(zstd.create, "ZSTD_createDCtx_advanced") && shared.find(zstd.destroy, "ZSTD_freeDCtx") &&
       shared.find(zstd.reset, "ZSTD_DCtx_reset") && shared.find(zstd.size_of, "ZSTD_sizeof_DCtx") &&
       shared.find(zstd.set_parameter, "ZSTD_DCtx_setParameter") &&
       shared.find(zstd.decompress, "ZSTD_decompressStream") &&
@@ -70,7 +80,7 @@ void* take_context() {
   for (std::atomic<void*>& slot : idle_contexts) {
     if (void* context = slot.exchange(nullptr)) return context;
   }
-  return library()->create();
+  return library()->create({});
 }
 
 void give_back(void* context) {

@@ -26,7 +26,7 @@ class Buffer {
   }
   // Takes over memory that std::free can release.
   Buffer(T* memory, size_t capacity) : data_(memory), capacity_(capacity) {}
-  ~Buffer() { std::free(data_); }
+  ~Buffer() { std::free(static_cast<void*>(data_)); }
 
   T* data() { return data_; }
   const T* data() const { return data_; }
@@ -67,7 +67,7 @@ class Buffer {
     std::swap(capacity_, other.capacity_);
   }
   [[gnu::noinline]] void reallocate(size_t capacity) {
-    void* moved = std::realloc(data_, capacity * sizeof(T));
+    void* moved = std::realloc(static_cast<void*>(data_), capacity * sizeof(T));
     if (moved == nullptr) throw std::bad_alloc();
     data_ = static_cast<T*>(moved);
     capacity_ = capacity;
