@@ -31,7 +31,7 @@ def measure(run: str, *arguments: object, repeats: int = 1) -> dict[str, Any]:
     return {key: statistics.median(result[key] for result in results) for key in results[0]}
 
 
-def text(_: Path) -> None:
+def text(scratch: Path) -> None:
     measure("check_text")
 
     def rows() -> Iterator[list[str]]:
@@ -39,12 +39,12 @@ def text(_: Path) -> None:
             peer = measure("datasets_text", company)
             ours = measure("our_text", company, repeats=5)
             beside = ", beside a busy Python thread" if company == "busy" else ""
-            others = {"Zephon": measure("zephon_text", company)} if company == "alone" else {}
+            others = {"Zephon": measure("zephon_text", str(scratch))} if company == "alone" else {}
             for name, result in {"datasets + tokenizers": peer, **others, "tokenloom": ours}.items():
                 yield [
                     name + beside,
                     f"{result['rate'] / 1e6:.1f}",
-                    f"{result['rate'] / peer['rate']:.0f}",
+                    f"{result['rate'] / peer['rate']:.2g}",
                     f"{result['first']:.2f}",
                     f"{result['peak_mb']:.0f}",
                 ]

@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import shutil
 import sys
 import threading
 import time
@@ -101,15 +102,21 @@ def datasets_text(company: str) -> Figures:
     return time_batches(lambda: itertools.islice(batches(), PEER_STEPS), count_start=False)
 
 
-def zephon_text(company: str) -> Figures:
+def zephon_text(scratch: str) -> Figures:
     import transformers
     from zephon import Pipeline
     from zephon.io import Dataset
     from zephon.work import MixtureSpec, StaticMixtureWorkSource
 
+    # It unpacks each file beside the original.
+    for language in WEIGHTS:
+        os.mkdir(f"{scratch}/{language}")
+        for file in (CORPUS / language).iterdir():
+            shutil.copy(file, f"{scratch}/{language}")
+
     def batches() -> Iterator[dict[str, Any]]:
         tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=str(TOKENIZER))
-        sources = [Dataset.from_path(language, str(CORPUS / language)) for language in WEIGHTS]
+        sources = [Dataset.from_path(language, f"{scratch}/{language}") for language in WEIGHTS]
         odds = {language: weight / DOCUMENT_TOKENS[language] for language, weight in WEIGHTS.items()}
         mix = MixtureSpec({language: odd / sum(odds.values()) for language, odd in odds.items()})
         work = StaticMixtureWorkSource(sources, mix, chunk_size=1024, shuffle_within_shard=True)
@@ -122,7 +129,6 @@ def zephon_text(company: str) -> Figures:
             .pack_flat(SEQ_LEN, algorithm="wrap", emit_positions=False)
             .batch(BATCH_SIZE)
         )
-        keep_busy(company)
         for batch in pipeline:
             arrays = batch.to_training()
             assert tuple(arrays["input_ids"].shape) == (BATCH_SIZE, SEQ_LEN)

@@ -31,7 +31,8 @@ VOCABULARIES: dict[str, tuple[str, str, dict[str, list[str]]]] = {
     "gpt-oss": ("Byte-level BPE", "gpt-oss/tokenizer.json", RIVALS),
     "deepseek-v3": ("Byte-level BPE", "deepseek-v3/tokenizer.json", RIVALS),
     "gpt-neox": ("Byte-level BPE", "gpt-neox/tokenizer.json", {"gigatoken": ["en", "code"]}),
-    "mistral-v1": ("SentencePiece BPE", "mistral-v1/tokenizer.json", RIVALS),
+    # snaptokens cannot load this one.
+    "mistral-v1": ("SentencePiece BPE", "mistral-v1/tokenizer.json", {"gigatoken": ALL_TEXTS}),
     "mistral-v3": ("SentencePiece BPE", "mistral-v3/tokenizer.model", {"sentencepiece": ["en", "ja"]}),
     "t5": ("Unigram", "t5/spiece.model", {"sentencepiece": ["en"]}),
     "t5-json": ("Unigram", "t5/tokenizer.json", {"tokenizers": ["en"]}),
