@@ -23,7 +23,7 @@ std::optional<uint64_t> parse_id(std::string_view digits) {
 
 IdList::IdList(std::vector<uint64_t> ids) : ids_(std::move(ids)) {
   std::ranges::sort(ids_);
-  ids_.erase(std::ranges::unique(ids_).begin(), ids_.end());
+  ids_.erase(std::unique(ids_.begin(), ids_.end()), ids_.end());
   ids_.shrink_to_fit();
 }
 

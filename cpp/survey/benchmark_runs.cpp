@@ -101,7 +101,7 @@ BenchmarkRuns read_benchmark(const Benchmark& benchmark, JobControl& control) {
       }
     }
     std::ranges::sort(hashes);  // Two spellings share most of their runs.
-    hashes.erase(std::ranges::unique(hashes).begin(), hashes.end());
+    hashes.erase(std::unique(hashes.begin(), hashes.end()), hashes.end());
     const std::lock_guard lock(mutex);
     if (all.size() + hashes.size() > kMostRuns) {
       throw RecipeError("the benchmark has more than " + std::to_string(kMostRuns) +

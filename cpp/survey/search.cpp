@@ -56,7 +56,7 @@ class Searcher {
     }
     std::vector<uint64_t>& ids = matches_.ids;
     std::ranges::sort(ids);
-    ids.erase(std::ranges::unique(ids).begin(), ids.end());
+    ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
     return std::move(matches_);
   }
 

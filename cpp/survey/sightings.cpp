@@ -22,7 +22,7 @@ void check_count(uint64_t sightings) {
 Sightings with_sorted_rows(Sightings sightings) {
   for (std::vector<uint64_t>& rows : sightings.rows) {
     std::ranges::sort(rows);
-    rows.erase(std::ranges::unique(rows).begin(), rows.end());
+    rows.erase(std::unique(rows.begin(), rows.end()), rows.end());
   }
   return sightings;
 }

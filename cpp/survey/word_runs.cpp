@@ -126,7 +126,7 @@ class WordRunMatcher final : public Matcher {
  public:
   WordRunMatcher(std::vector<uint64_t> hashes, size_t words) : hashes_(std::move(hashes)), words_(words) {
     std::ranges::sort(hashes_);
-    hashes_.erase(std::ranges::unique(hashes_).begin(), hashes_.end());
+    hashes_.erase(std::unique(hashes_.begin(), hashes_.end()), hashes_.end());
     filter_.resize(hashes_.size() / 2 + 1);
     for (const uint64_t hash : hashes_) filter_[multiply_high(hash, filter_.size())] |= bits_of(hash);
   }
