@@ -41,9 +41,11 @@ format: .venv/dev-ready
 # This and `sanitize` need GoogleTest (libgtest-dev).
 tidy: .venv/dev-ready
 	.venv/bin/cmake -B build/tidy $(WITH_PYTHON) -DTOKENLOOM_TESTS=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON >/dev/null
-	@# The files as CMake joins them, and the programs that it does not build here.
+	@# The files as CMake joins them; the programs that it does not build here; and, alone, the files with
+	@# using-declarations, since an unused one is found only in a main file.
 	@{ sed -n 's/^ *"file": "\(.*\)",$$/\1/p' build/tidy/compile_commands.json | grep -v /nanobind/src/; \
-	  find fuzz examples -name '*.cpp'; } | xargs -P $(JOBS) -n 1 .venv/bin/clang-tidy -p build/tidy --quiet
+	  find fuzz examples -name '*.cpp'; \
+	  grep -rlE --include='*.cpp' '^using \w*(::\w+)+;' cpp tests/cpp; } | xargs -P $(JOBS) -n 1 .venv/bin/clang-tidy -p build/tidy --quiet
 
 sanitize: sanitize-engine sanitize-bindings
 
