@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "base/interruption.hpp"
+#include "base/sorting.hpp"
 #include "tokenloom/error.hpp"
 #include "unicode/spaces.hpp"
 
@@ -22,8 +23,7 @@ std::optional<uint64_t> parse_id(std::string_view digits) {
 }  // namespace
 
 IdList::IdList(std::vector<uint64_t> ids) : ids_(std::move(ids)) {
-  std::ranges::sort(ids_);
-  ids_.erase(std::unique(ids_.begin(), ids_.end()), ids_.end());
+  sort_without_repeats(ids_);
   ids_.shrink_to_fit();
 }
 

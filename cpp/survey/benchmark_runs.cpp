@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "base/sorting.hpp"
 #include "formats/field_reader.hpp"
 #include "json/json_scanner.hpp"
 #include "survey/record_blocks.hpp"
@@ -100,8 +101,7 @@ BenchmarkRuns read_benchmark(const Benchmark& benchmark, JobControl& control) {
         throw DataError(inputs[input]->locate(split, record.line) + ": " + error.what());
       }
     }
-    std::ranges::sort(hashes);  // Two spellings share most of their runs.
-    hashes.erase(std::unique(hashes.begin(), hashes.end()), hashes.end());
+    sort_without_repeats(hashes);  // Two spellings share most of their runs.
     const std::lock_guard lock(mutex);
     if (all.size() + hashes.size() > kMostRuns) {
       throw RecipeError("the benchmark has more than " + std::to_string(kMostRuns) +

@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 
+#include "base/sorting.hpp"
 #include "order/stored_document.hpp"
 #include "store/token_documents.hpp"
 #include "survey/record_blocks.hpp"
@@ -55,8 +56,7 @@ class Searcher {
       matches_.first.push_back({name, place, std::move(excerpt)});
     }
     std::vector<uint64_t>& ids = matches_.ids;
-    std::ranges::sort(ids);
-    ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+    sort_without_repeats(ids);
     return std::move(matches_);
   }
 

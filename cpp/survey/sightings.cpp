@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "base/sorting.hpp"
 #include "loader/options.hpp"
 #include "order/indexed/indexed_order.hpp"
 #include "order/indexed/position.hpp"
@@ -21,8 +22,7 @@ void check_count(uint64_t sightings) {
 
 Sightings with_sorted_rows(Sightings sightings) {
   for (std::vector<uint64_t>& rows : sightings.rows) {
-    std::ranges::sort(rows);
-    rows.erase(std::unique(rows.begin(), rows.end()), rows.end());
+    sort_without_repeats(rows);
   }
   return sightings;
 }

@@ -6,6 +6,7 @@
 
 #include "base/interruption.hpp"
 #include "base/random.hpp"
+#include "base/sorting.hpp"
 #include "unicode/classes.hpp"
 #include "unicode/normalization.hpp"
 #include "unicode/properties.hpp"
@@ -125,8 +126,7 @@ std::optional<ByteRange> find_run(std::string_view text, size_t words, Stop stop
 class WordRunMatcher final : public Matcher {
  public:
   WordRunMatcher(std::vector<uint64_t> hashes, size_t words) : hashes_(std::move(hashes)), words_(words) {
-    std::ranges::sort(hashes_);
-    hashes_.erase(std::unique(hashes_.begin(), hashes_.end()), hashes_.end());
+    sort_without_repeats(hashes_);
     filter_.resize(hashes_.size() / 2 + 1);
     for (const uint64_t hash : hashes_) filter_[multiply_high(hash, filter_.size())] |= bits_of(hash);
   }

@@ -6,7 +6,6 @@
 #include "unicode/utf8.hpp"
 
 namespace tokenloom {
-namespace {}  // namespace
 
 std::string with_plain_spaces(std::string_view text) {
   std::string plain;
